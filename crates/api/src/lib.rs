@@ -1,0 +1,1 @@
+//! The object kinds of `tilt.dev/v1alpha1`, and their validation.
