@@ -10,7 +10,9 @@ use crate::kinds::*;
 use crate::{FieldError, Metadata, Object, Validate};
 
 /// A kind of object. Implemented by the kind's spec.
-pub trait Kind: Validate + Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait Kind:
+    Validate + Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
+{
     /// The kind as a value.
     const NAME: KindName;
     /// The kind's status.
@@ -139,6 +141,14 @@ macro_rules! kinds {
                 match (self, other) {
                     $((Self::$kind(ours), Self::$kind(theirs)) => ours.spec == theirs.spec,)*
                     _ => false,
+                }
+            }
+
+            /// Takes the spec of `other`, if it is of the same kind.
+            pub fn set_spec(&mut self, other: &Self) {
+                match (self, other) {
+                    $((Self::$kind(ours), Self::$kind(theirs)) => Arc::make_mut(ours).spec.clone_from(&theirs.spec),)*
+                    _ => {}
                 }
             }
 

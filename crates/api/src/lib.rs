@@ -8,6 +8,7 @@ mod kinds;
 pub mod names;
 mod object;
 mod project;
+mod shape;
 mod time;
 mod validation;
 

@@ -1,18 +1,21 @@
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Key, Kind, Time, names};
+use crate::shape::shape;
+use crate::{Key, Kind, KindName, Time, names};
 
 /// An object of the API: who it is, what is asked of it, and what has come of that.
 ///
 /// `S` is the spec, which also names the kind: `Cmd` is `Object<CmdSpec>`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, bound = "S: Kind")]
 pub struct Object<S: Kind> {
     /// Name, labels and bookkeeping.
     pub metadata: Metadata,
     /// What is asked.
+    #[serde(alias = "data")]
     pub spec: S,
     /// What has come of it. Written by the object's actor.
     pub status: S::Status,
@@ -40,40 +43,51 @@ impl<S: Kind> Object<S> {
         self.metadata.annotations.insert(key.to_owned(), value.into());
         self
     }
+}
 
-    /// Makes the object go when `owner` goes.
-    #[must_use]
-    pub fn owned_by<O: Kind>(mut self, owner: &Object<O>) -> Self {
-        self.metadata.owner_references.push(OwnerReference::new(&owner.key(), &owner.metadata.uid));
-        self
+impl<S: Kind> Serialize for Object<S> {
+    fn serialize<Out: Serializer>(&self, serializer: Out) -> Result<Out::Ok, Out::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("apiVersion", crate::API_VERSION)?;
+        map.serialize_entry("metadata", &self.metadata)?;
+        if S::NAME == KindName::ConfigMap {
+            map.serialize_entry("data", &self.spec)?;
+        } else {
+            map.serialize_entry("spec", &self.spec)?;
+            map.serialize_entry("status", &self.status)?;
+        }
+        map.end()
     }
 }
 
-/// What every object has, whatever its kind.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    /// Unique within the kind.
-    pub name: String,
-    /// Tells this object from an earlier one of the same name. Set by the store.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub uid: String,
-    /// The store's revision when the object last changed. Set by the store.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub resource_version: String,
-    /// Counts changes of the spec, from 1. Set by the store.
-    pub generation: u64,
-    /// When the object was stored.
-    pub creation_timestamp: Option<Time>,
-    /// For selecting objects.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    /// Notes for tools; see [`names::annotation`].
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
-    /// The objects that this one goes with.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub owner_references: Vec<OwnerReference>,
+shape! {
+    /// What every object has, whatever its kind.
+    Metadata {
+        /// Unique within the kind.
+        name: String,
+        /// Tells this object from an earlier one of the same name. Set by the store.
+        uid?: String,
+        /// The store's revision when the object last changed. Set by the store.
+        resource_version?: String,
+        /// Counts changes of the spec, from 1. Set by the store.
+        generation?: u64,
+        creation_timestamp: Option<Time>,
+        labels?: BTreeMap<String, String>,
+        /// Notes for tools; see [`names::annotation`].
+        annotations?: BTreeMap<String, String>,
+        /// The objects that this one goes with.
+        owner_references?: Vec<OwnerReference>,
+    }
+
+    /// Names an object's owner.
+    OwnerReference {
+        api_version: String,
+        kind: String,
+        name: String,
+        uid: String,
+        controller?: Option<bool>,
+        block_owner_deletion?: Option<bool>,
+    }
 }
 
 impl Metadata {
@@ -86,26 +100,6 @@ impl Metadata {
     pub fn resource(&self) -> Option<&str> {
         self.annotation(names::annotation::RESOURCE)
     }
-}
-
-/// Names an object's owner.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct OwnerReference {
-    /// The owner's group and version.
-    pub api_version: String,
-    /// The owner's kind.
-    pub kind: String,
-    /// The owner's name.
-    pub name: String,
-    /// The owner's `metadata.uid`.
-    pub uid: String,
-    /// Whether the owner manages the object.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub controller: Option<bool>,
-    /// Whether the owner's deletion waits for the object.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub block_owner_deletion: Option<bool>,
 }
 
 impl OwnerReference {
@@ -123,7 +117,7 @@ impl OwnerReference {
 
     /// The owner's key, if it is of one of our kinds.
     pub fn key(&self) -> Option<Key> {
-        let kind = crate::KindName::ALL.iter().find(|kind| kind.as_str() == self.kind)?;
+        let kind = KindName::ALL.iter().find(|kind| kind.as_str() == self.kind)?;
         Some(Key { kind: *kind, name: self.name.as_str().into() })
     }
 }

@@ -1,0 +1,68 @@
+//! The names by which scripts find objects.
+
+/// The main Tiltfile, and its resource.
+pub const TILTFILE: &str = "(Tiltfile)";
+/// The FileWatch of the main Tiltfile's files.
+pub const CONFIGS_WATCH: &str = "configs:(Tiltfile)";
+/// The Session and the UISession.
+pub const SESSION: &str = "Tiltfile";
+/// The resource of Kubernetes objects that belong to no other.
+pub const UNCATEGORIZED: &str = "uncategorized";
+/// The Cluster that Kubernetes resources use.
+pub const DEFAULT_CLUSTER: &str = "default";
+/// The Cluster that Compose resources use.
+pub const DOCKER_CLUSTER: &str = "docker";
+/// The ConfigMap that lists the resources that wait to be triggered.
+pub const TRIGGER_QUEUE: &str = "tilt-trigger-queue";
+/// The key, in a resource's [`disable_config_map`], that is `true` or `false`.
+pub const IS_DISABLED: &str = "isDisabled";
+
+/// Keys of `metadata.annotations`.
+pub mod annotation {
+    /// The resource that an object belongs to.
+    pub const RESOURCE: &str = "tilt.dev/resource";
+    /// The log span that an object writes to.
+    pub const SPAN_ID: &str = "tilt.dev/log-span-id";
+    /// Set on an object that runs only as a step of an update.
+    pub const MANAGED_BY: &str = "tilt.dev/managed-by";
+    /// What a FileWatch watches for.
+    pub const TARGET_ID: &str = "tilt.dev/target-id";
+    /// `DisableToggle` or `StopBuild` on the buttons that every resource has.
+    pub const BUTTON_TYPE: &str = "tilt.dev/uibutton-type";
+    /// The resource whose server a Cmd is.
+    pub const OWNER_NAME: &str = "tilt.dev/owner-name";
+    /// [`CMD_SERVER`] on a Cmd that is a resource's server.
+    pub const OWNER_KIND: &str = "tilt.dev/owner-kind";
+    /// See [`OWNER_KIND`].
+    pub const CMD_SERVER: &str = "CmdServer";
+}
+
+/// `text` as an object's name, which has to fit in one segment of a URL's path.
+pub fn sanitize(text: &str) -> String {
+    text.replace(if matches!(text, "." | "..") { &['.'][..] } else { &['/', '%'] }, "_")
+}
+
+/// The ConfigMap that disables a resource.
+pub fn disable_config_map(resource: &str) -> String {
+    sanitize(&format!("{resource}-disable"))
+}
+
+/// The ToggleButton that disables a resource.
+pub fn disable_toggle(resource: &str) -> String {
+    disable_config_map(resource)
+}
+
+/// The UIButton that cancels a resource's update.
+pub fn stop_button(resource: &str) -> String {
+    sanitize(&format!("{resource}-stopbuild"))
+}
+
+/// The Cmd that updates a local resource.
+pub fn update_cmd(resource: &str) -> String {
+    sanitize(&format!("{resource}:update"))
+}
+
+/// The Cmd of a local resource's server, of which there is a new one after each update.
+pub fn serve_cmd(resource: &str, number: u64) -> String {
+    sanitize(&format!("{resource}-serve-{number}"))
+}
