@@ -1,0 +1,4 @@
+//! Docker engines.
+
+/// Connects to Docker engines.
+pub trait Connector: Send + Sync {}
