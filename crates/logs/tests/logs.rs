@@ -1,0 +1,111 @@
+//! The log, from writer to rendered text.
+
+use careen_logs::{Filter, Hub, Level, Reader, Renderer, Retention, Source, Span};
+use futures::FutureExt;
+use jiff::Timestamp;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn hub(retention: Retention) -> Hub {
+    Hub::new(retention, Level::Info, || Timestamp::UNIX_EPOCH)
+}
+
+fn span(resource: &str) -> Span {
+    Span::new(resource, resource, Source::Runtime)
+}
+
+fn text(reader: &mut Reader) -> String {
+    let (mut renderer, mut out) = (Renderer::new(Filter::default()), Vec::new());
+    while let Some(batch) = reader.try_next() {
+        assert!(batch.records().all(|record| str::from_utf8(record.text).is_ok()), "a character was split");
+        renderer.render(&batch, &mut out);
+    }
+    String::from_utf8_lossy(&out).into_owned()
+}
+
+fn numbers(count: usize) -> String {
+    (0..count).map(|number| format!("{number}\n")).collect()
+}
+
+#[test]
+fn lines_follow_the_name_of_their_resource() {
+    let hub = hub(Retention::default());
+    hub.message(&span("(Tiltfile)"), Level::Warn, "careful");
+    hub.message(&span("api"), Level::Error, "one\ntwo");
+    hub.message(&span("api"), Level::Verbose, "hidden");
+    hub.writer(span("a-very-long-résumé")).prefixed("[c] ").write(b"x\ny");
+    let expected = "WARNING: careful\n          api │ ERROR: one\n          api │ two\n\
+                    a-very-long-… │ [c] x\na-very-long-… │ [c] y\n";
+    assert_eq!(text(&mut hub.reader()), expected);
+}
+
+#[test]
+fn two_streams_never_share_a_line() {
+    let hub = hub(Retention::default());
+    let (mut a, mut b) = (hub.writer(span("a")), hub.writer(span("b")));
+    a.write(b"who");
+    b.write(b"prompt: ");
+    b.flush();
+    a.write(b"le\n");
+    assert_eq!(text(&mut hub.reader()), "            b │ prompt: \n            a │ whole\n");
+}
+
+#[test]
+fn old_lines_come_back_from_disk_and_a_cut_is_marked() {
+    let all = numbers(300_000);
+    let kept = |disk| {
+        let hub = hub(Retention { memory: 0, disk });
+        let mut writer = hub.writer(span(""));
+        all.as_bytes().chunks(5000).for_each(|piece| writer.write(piece));
+        text(&mut hub.reader())
+    };
+    assert!(kept(1 << 30) == all);
+    let cut = kept(700_000);
+    let (mark, rest) = cut.split_once('\n').unwrap();
+    assert!(mark.ends_with("bytes of older log are no longer kept]"), "{mark}");
+    assert!(all.ends_with(rest) && rest.len() > 400_000);
+}
+
+#[test]
+fn a_flood_waits_for_a_lossless_reader_and_others_do_not() {
+    let hub = hub(Retention { memory: 0, disk: 0 });
+    let mut reader = hub.lossless_reader();
+    let (mut flood, mut quiet) = (hub.writer(span("")), hub.writer(span("")));
+    let all = numbers(300_000);
+    all.as_bytes().chunks(5000).for_each(|piece| flood.write(piece));
+    quiet.write(b"hello\n");
+    assert!(flood.ready().now_or_never().is_none());
+    assert!(quiet.ready().now_or_never().is_some());
+    assert!(text(&mut reader) == all + "hello\n");
+    assert!(flood.ready().now_or_never().is_some());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn how_output_is_split_makes_no_difference(
+        words in prop::collection::vec(
+            prop::sample::select(vec!["hunter2", "hunter22x", "hunt", "aHVudGVyMg==", "two\nlines", "é", "🦀", "\n", "2"]),
+            0..30,
+        ),
+        piece in 1..9usize,
+    ) {
+        let logged = |piece| {
+            let hub = hub(Retention::default());
+            for secret in ["hunter2", "hunter22x", "two\nlines"] {
+                hub.add_secret("s", "k", secret.as_bytes());
+            }
+            let mut writer = hub.writer(span(""));
+            for bytes in words.concat().as_bytes().chunks(piece) {
+                writer.write(bytes);
+                writer.flush();
+            }
+            drop(writer);
+            text(&mut hub.reader())
+        };
+        let split = logged(piece);
+        prop_assert!(!["hunter2", "aHVudGVyMg==", "two\nlines"].iter().any(|secret| split.contains(secret)));
+        prop_assert_eq!(split, logged(usize::MAX));
+    }
+}
