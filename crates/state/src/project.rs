@@ -1,0 +1,138 @@
+//! Taking in what a Tiltfile asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use careen_api::{
+    ClusterSpec, ConfigMapSpec, Deploy, FileWatchSpec, ImageMapSpec, ImageTarget, Key, KubernetesApplySpec,
+    KubernetesDiscoverySpec, LiveUpdateSpec, Project, Resource, SessionCISpec, TiltfileSpec, UIButtonSpec,
+    UIResourceSpec, names,
+};
+
+use crate::resource::Tracked;
+use crate::runs::deploy_step;
+use crate::{Name, State};
+
+/// What the last load left, besides resources.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub is_done: bool,
+    pub max_parallel_updates: Option<usize>,
+    pub ci: SessionCISpec,
+    objects: BTreeSet<Key>,
+    /// The resources that a change of each object matters to. A UIResource stands for its resource.
+    users: BTreeMap<Key, Vec<Name>>,
+}
+
+pub(crate) fn tiltfile_key() -> Key {
+    Key::of::<TiltfileSpec>(names::TILTFILE)
+}
+
+/// The objects whose specs decide what comes of an image.
+fn image_inputs(image: &ImageTarget) -> impl Iterator<Item = Key> {
+    let watch = image.watch.as_deref().map(Key::of::<FileWatchSpec>);
+    let live_update = image.live_update.as_deref().map(Key::of::<LiveUpdateSpec>);
+    [Some(Key::of::<ImageMapSpec>(&image.image_map)), image.builder.key(), watch, live_update].into_iter().flatten()
+}
+
+/// The objects whose specs decide what comes of an update.
+fn inputs(resource: &Resource) -> impl Iterator<Item = Key> {
+    let watches = resource.watches.iter().map(|name| Key::of::<FileWatchSpec>(name));
+    watches.chain(resource.images.iter().flat_map(image_inputs)).chain(deploy_step(resource))
+}
+
+impl State {
+    pub(crate) fn users_of(&self, key: &Key) -> Vec<Name> {
+        self.loaded.users.get(key).cloned().unwrap_or_default()
+    }
+
+    /// The cluster that a resource runs on, if it is stored.
+    pub(crate) fn cluster_of(&self, resource: &Resource) -> Option<&Arc<careen_api::Cluster>> {
+        self.get::<ClusterSpec>(self.cluster_name(resource)?)
+    }
+
+    fn cluster_name(&self, resource: &Resource) -> Option<&str> {
+        match resource.deploy {
+            Deploy::Local(_) => None,
+            Deploy::Compose => Some(names::DOCKER_CLUSTER),
+            Deploy::Kubernetes(_) => {
+                let apply = self.get::<KubernetesApplySpec>(&names::sanitize(&resource.name))?;
+                Some(&*apply.spec.cluster).filter(|name| !name.is_empty()).or(Some(names::DEFAULT_CLUSTER))
+            }
+        }
+    }
+
+    /// The main Tiltfile was stored, or has a new spec.
+    pub(crate) fn tiltfile_applied(&mut self) {
+        let name = Name::from(names::TILTFILE);
+        if self.resources.contains_key(&name) {
+            return self.ask_for_update(&name, |reason| reason.args_changed = true);
+        }
+        let watches = vec![names::CONFIGS_WATCH.to_owned()];
+        let resource = Resource { name: names::TILTFILE.to_owned(), watches, ..Resource::default() };
+        self.resources.insert(name.clone(), Tracked::new(Arc::new(resource), self.now));
+        self.touched.insert(name);
+        self.index_users();
+    }
+
+    pub(crate) fn load(&mut self, project: Project) {
+        let Project { resources, enabled, mut objects, max_parallel_updates, ci } = project;
+        let cause = self.runs.of(names::TILTFILE).map(|run| Arc::clone(&run.reason)).unwrap_or_default();
+
+        // What the user enabled or disabled stays so, until the arguments or the Tiltfile say something new.
+        let is_as_before = |tracked: &&Tracked| tracked.selected == enabled.contains(&tracked.spec.name);
+        let kept = self.resources.values().filter(|_| !cause.args_changed).filter(is_as_before);
+        let kept: BTreeSet<_> =
+            kept.map(|it| Key::of::<ConfigMapSpec>(&names::disable_config_map(&it.spec.name))).collect();
+        for object in &mut objects {
+            if let Some(stored) = kept.get(&object.key()).and_then(|key| self.objects.get(key)) {
+                object.set_spec(stored);
+            }
+        }
+        let mut keys = std::mem::take(&mut self.loaded.objects);
+        let changed = self.replace_owned(&tiltfile_key(), &mut keys, objects);
+        self.loaded = Loaded { is_done: true, max_parallel_updates, ci, objects: keys, users: BTreeMap::new() };
+
+        let mut previous = std::mem::take(&mut self.resources);
+        self.resources.extend(previous.remove_entry(names::TILTFILE));
+        for (index, spec) in resources.into_iter().map(Arc::new).enumerate() {
+            let name = Name::from(&*spec.name);
+            let mut tracked = previous.remove(&name).unwrap_or_else(|| Tracked::new(Arc::clone(&spec), self.now));
+            let old = std::mem::replace(&mut tracked.spec, Arc::clone(&spec));
+            let is_changed = (&old.deploy, &old.images, &old.watches) != (&spec.deploy, &spec.images, &spec.watches)
+                || inputs(&spec).any(|key| changed.contains(&key));
+            let is_stale = is_changed && tracked.progress.has_started;
+            (tracked.order, tracked.selected) = (index + 1, enabled.contains(&spec.name));
+            self.resources.insert(name.clone(), tracked);
+            self.outdate_images(&name, |image| image_inputs(image).any(|key| changed.contains(&key)));
+            if is_stale {
+                self.ask_for_update(&name, |reason| {
+                    reason.config_changed = true;
+                    reason.files.extend(cause.files.iter().cloned());
+                });
+            }
+            self.touched.insert(name);
+        }
+        for name in previous.into_keys() {
+            self.cancel_run(&name);
+            self.replace_server(&name, None);
+            self.touched.insert(name);
+        }
+        self.forget_unused_images();
+        self.index_users();
+    }
+
+    fn index_users(&mut self) {
+        let mut users = BTreeMap::<_, Vec<_>>::new();
+        for (name, Tracked { spec, .. }) in &self.resources {
+            let mut keys: BTreeSet<_> = inputs(spec).collect();
+            keys.insert(Key::of::<ConfigMapSpec>(&names::disable_config_map(name)));
+            keys.insert(Key::of::<UIButtonSpec>(&names::stop_button(name)));
+            keys.insert(Key::of::<KubernetesDiscoverySpec>(&names::sanitize(name)));
+            keys.extend(self.cluster_name(spec).map(Key::of::<ClusterSpec>));
+            keys.extend(spec.dependencies.iter().map(|other| Key::of::<UIResourceSpec>(other)));
+            keys.into_iter().for_each(|key| users.entry(key).or_default().push(name.clone()));
+        }
+        self.loaded.users = users;
+    }
+}

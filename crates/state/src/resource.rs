@@ -1,0 +1,183 @@
+//! What is kept of each resource.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use careen_api::{Deploy, FileWatchSpec, Key, Resource, UIBuildTerminated, UpdateStatus, names};
+
+use crate::runtime::Runtime;
+use crate::{Moment, Name, Revision, State};
+
+const FILES_SHOWN: usize = 5;
+
+pub(crate) struct Tracked {
+    pub spec: Arc<Resource>,
+    /// Its place in the order of definition.
+    pub order: usize,
+    /// Whether the last load enabled it.
+    pub selected: bool,
+    pub disabled: bool,
+    pub progress: Progress,
+    pub runtime: Since<Runtime>,
+    pub up_to_date: Since<bool>,
+    pub ready: Since<bool>,
+}
+
+/// What has happened to a resource since it was last enabled.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub pending: Option<Pending>,
+    pub has_started: bool,
+    pub has_been_ready: bool,
+    /// Newest first.
+    pub history: VecDeque<UIBuildTerminated>,
+    pub last_deploy: Option<Moment>,
+}
+
+/// What the next update will be for.
+pub(crate) struct Pending {
+    pub reason: Reason,
+    pub since: Moment,
+    pub revision: Revision,
+}
+
+/// A value, and when it took it.
+#[derive(Default)]
+pub(crate) struct Since<T> {
+    pub value: T,
+    pub since: Moment,
+}
+
+impl<T: PartialEq> Since<T> {
+    pub fn set(&mut self, value: T, now: Moment) {
+        if self.value != value {
+            *self = Self { value, since: now };
+        }
+    }
+}
+
+/// Why an update runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reason {
+    /// It is the first, and nobody had to ask for it.
+    pub is_initial: bool,
+    /// Who asked for it.
+    pub trigger: Option<Trigger>,
+    /// The files that changed since the last one started.
+    pub files: BTreeSet<PathBuf>,
+    /// The resource's definition changed.
+    pub config_changed: bool,
+    /// The Tiltfile's arguments changed.
+    pub args_changed: bool,
+    /// Another resource built an image that this one uses.
+    pub image_changed: bool,
+}
+
+/// Where a request for an update came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    /// A command line, or a program.
+    Cli,
+    /// The dashboard.
+    Web,
+}
+
+impl Reason {
+    /// Whether anything is out of date.
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.files.is_empty() || self.config_changed || self.args_changed || self.image_changed
+    }
+
+    /// The line that an update opens with.
+    pub(crate) fn heading(&self, dir: &Path) -> String {
+        if !self.is_initial && !self.files.is_empty() {
+            let count = self.files.len();
+            let mut line = format!("{count} {} Changed: [", if count == 1 { "File" } else { "Files" });
+            for file in self.files.iter().take(FILES_SHOWN) {
+                let _ = write!(line, "{} ", file.strip_prefix(dir).unwrap_or(file).display());
+            }
+            return format!("{}{}]", line.trim_end(), if count > FILES_SHOWN { " ..." } else { "" });
+        }
+        match self.trigger {
+            _ if self.is_initial => "Initial Build",
+            Some(Trigger::Cli) => "CLI Trigger",
+            Some(Trigger::Web) => "Web Trigger",
+            None if self.args_changed => "Tilt Args",
+            None if self.config_changed => "Config Changed",
+            None => "Dependency Updated",
+        }
+        .to_owned()
+    }
+}
+
+impl Tracked {
+    pub fn new(spec: Arc<Resource>, now: Moment) -> Self {
+        Self {
+            spec,
+            order: 0,
+            selected: true,
+            disabled: false,
+            progress: Progress::default(),
+            runtime: Since::default(),
+            up_to_date: Since { value: false, since: now },
+            ready: Since { value: false, since: now },
+        }
+    }
+
+    pub fn is_tiltfile(&self) -> bool {
+        self.spec.name == names::TILTFILE
+    }
+
+    /// Whether its updates do anything but start a server.
+    pub fn has_update(&self) -> bool {
+        self.is_tiltfile() || !matches!(&self.spec.deploy, Deploy::Local(local) if local.update.is_none())
+    }
+
+    pub fn pending(&self) -> Option<&Reason> {
+        self.progress.pending.as_ref().map(|pending| &pending.reason)
+    }
+
+    pub fn needs_initial_update(&self) -> bool {
+        self.spec.trigger_mode.auto_init && !self.progress.has_started
+    }
+
+    /// Whether an update should start as soon as it may.
+    pub fn wants_update(&self) -> bool {
+        let is_due = |reason: &Reason| reason.trigger.is_some() || self.spec.trigger_mode.auto_update;
+        !self.disabled && (self.needs_initial_update() || self.pending().is_some_and(is_due))
+    }
+}
+
+impl State {
+    /// Adds to the reasons for a resource's next update.
+    pub(crate) fn ask_for_update(&mut self, name: &Name, add: impl FnOnce(&mut Reason)) {
+        let Some(tracked) = self.resources.get_mut(name).filter(|tracked| !tracked.disabled) else { return };
+        self.revision += 1;
+        let fresh = || Pending { reason: Reason::default(), since: self.now, revision: self.revision };
+        add(&mut tracked.progress.pending.get_or_insert_with(fresh).reason);
+        self.touched.insert(name.clone());
+    }
+
+    pub(crate) fn files_changed(&mut self, watch: &str, files: &[PathBuf]) {
+        let key = Key::of::<FileWatchSpec>(watch);
+        self.record_event(&key);
+        for name in self.users_of(&key).iter().filter(|_| !files.is_empty()) {
+            self.outdate_images(name, |image| image.watch.as_deref() == Some(watch));
+            self.ask_for_update(name, |reason| reason.files.extend(files.iter().cloned()));
+        }
+    }
+
+    /// How a resource's updates are doing, whether or not they have anything to do.
+    pub(crate) fn update_status(&self, tracked: &Tracked) -> UpdateStatus {
+        match tracked.progress.history.front() {
+            _ if tracked.disabled => UpdateStatus::None,
+            _ if self.runs.of(&tracked.spec.name).is_some() => UpdateStatus::InProgress,
+            _ if tracked.wants_update() => UpdateStatus::Pending,
+            Some(last) if last.error.is_empty() => UpdateStatus::Ok,
+            Some(_) => UpdateStatus::Error,
+            None => UpdateStatus::None,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Decides which resources update now, and why the others wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use careen_api::{Deploy, FileWatchSpec, Key, KindName, Resource, UIResourceSpec, names};
+
+use crate::resource::Tracked;
+use crate::{Name, Revision, State};
+
+const DEFAULT_SLOTS: usize = 3;
+
+/// The resources that want an update and wait for nothing but other updates.
+#[derive(Default)]
+pub(crate) struct Queue {
+    order: BTreeSet<(Priority, Name)>,
+    places: BTreeMap<Name, Priority>,
+    /// Whether anything has happened that could let an update start.
+    is_stirred: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    Tiltfile,
+    Initial(Tier, usize),
+    Triggered(Revision),
+    Changed(Revision),
+}
+
+/// Tasks can write what builds read, and uncategorized objects, such as namespaces, can be what others need.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    Local,
+    Uncategorized,
+    DeployOnly,
+    Other,
+}
+
+/// Why an update has not started.
+pub(crate) struct Hold {
+    pub reason: &'static str,
+    pub on: Vec<Key>,
+}
+
+impl Hold {
+    fn on(reason: &'static str, keys: impl IntoIterator<Item = Key>) -> Option<Self> {
+        Some(Self { reason, on: keys.into_iter().collect() }).filter(|hold| !hold.on.is_empty())
+    }
+
+    fn on_resources<'a>(reason: &'static str, resources: impl Iterator<Item = &'a Resource>) -> Option<Self> {
+        Self::on(reason, resources.map(|resource| Key::of::<UIResourceSpec>(&resource.name)))
+    }
+}
+
+/// Whether nothing else may update beside it.
+fn runs_alone(resource: &Resource) -> bool {
+    matches!(&resource.deploy, Deploy::Local(local) if local.update.is_some() && !local.allow_parallel)
+}
+
+fn priority(tracked: &Tracked) -> Priority {
+    let tier = match tracked.spec.deploy {
+        Deploy::Local(_) => Tier::Local,
+        Deploy::Kubernetes(_) if tracked.spec.name == names::UNCATEGORIZED => Tier::Uncategorized,
+        Deploy::Kubernetes(_) if tracked.spec.images.is_empty() => Tier::DeployOnly,
+        _ => Tier::Other,
+    };
+    match tracked.progress.pending.as_ref().filter(|_| !tracked.needs_initial_update()) {
+        _ if tracked.is_tiltfile() => Priority::Tiltfile,
+        None => Priority::Initial(tier, tracked.order),
+        Some(pending) if pending.reason.trigger.is_some() => Priority::Triggered(pending.revision),
+        Some(pending) => Priority::Changed(pending.revision),
+    }
+}
+
+impl State {
+    pub(crate) fn requeue(&mut self, name: &Name) {
+        let is_free = |tracked: &&Tracked| self.runs.of(name).is_none() && self.own_hold(tracked).is_none();
+        let place = self.resources.get(name).filter(|tracked| tracked.wants_update()).filter(is_free).map(priority);
+        if let Some(old) = self.queue.places.remove(name) {
+            self.queue.order.remove(&(old, name.clone()));
+        }
+        if let Some(place) = place {
+            self.queue.places.insert(name.clone(), place);
+            self.queue.order.insert((place, name.clone()));
+            self.queue.is_stirred = true;
+        }
+    }
+
+    /// Makes the scheduler look again, because an update no longer holds what it did.
+    pub(crate) fn stir(&mut self) {
+        self.queue.is_stirred = true;
+    }
+
+    /// Starts the best update that may start, and tells whether there was one.
+    pub(crate) fn schedule(&mut self) -> bool {
+        if !self.queue.is_stirred || self.is_stopping() {
+            return false;
+        }
+        let mut queued = self.queue.order.iter().filter_map(|(_, name)| self.resources.get(name));
+        let next = match self.general_hold() {
+            Some(_) => queued.next().filter(|first| first.is_tiltfile()),
+            None => queued.find(|tracked| self.conflict(&tracked.spec).is_none()),
+        };
+        let next = next.map(|tracked| Name::from(&*tracked.spec.name));
+        self.queue.is_stirred = next.is_some();
+        next.map(|name| self.start_run(&name)).is_some()
+    }
+
+    /// Why a resource that wants an update does not have it.
+    pub(crate) fn hold(&self, tracked: &Tracked) -> Option<Hold> {
+        if !tracked.wants_update() || tracked.is_tiltfile() || self.runs.of(&tracked.spec.name).is_some() {
+            return None;
+        }
+        self.own_hold(tracked).or_else(|| self.general_hold()).or_else(|| self.conflict(&tracked.spec))
+    }
+
+    /// What a resource would wait for even if nothing else updated.
+    fn own_hold(&self, tracked: &Tracked) -> Option<Hold> {
+        if tracked.is_tiltfile() {
+            return None;
+        }
+        let dependencies = tracked.spec.dependencies.iter().filter(|_| !tracked.progress.has_started);
+        let unready =
+            dependencies.filter_map(|name| self.resources.get(&**name)).filter(|it| !it.progress.has_been_ready);
+        let cluster = self.cluster_of(&tracked.spec);
+        let down = cluster.filter(|it| it.status.connected_at.is_none() || !it.status.error.is_empty());
+        // An edit after the update has read a file, but before the file is watched, would be lost.
+        let watches = tracked.spec.watches.iter().filter(|_| self.actors.acts_on(KindName::FileWatch));
+        let unwatched = watches.filter_map(|name| self.get::<FileWatchSpec>(name)).filter(|watch| {
+            let is_starting = watch.status.monitor_start_time.is_none() && watch.status.error.is_empty();
+            is_starting || !self.objects.is_observed(&watch.key())
+        });
+        Hold::on_resources("waiting-for-dep", unready.map(|it| &*it.spec))
+            .or_else(|| Hold::on("waiting-for-cluster", down.map(|cluster| cluster.key())))
+            .or_else(|| Hold::on("waiting-for-watch", unwatched.map(|watch| watch.key())))
+    }
+
+    /// What keeps every resource from starting.
+    fn general_hold(&self) -> Option<Hold> {
+        let tiltfile = self.resources.get(names::TILTFILE);
+        let reloading = tiltfile.filter(|it| it.wants_update() || self.runs.of(names::TILTFILE).is_some());
+        let slots = self.loaded.max_parallel_updates.unwrap_or(DEFAULT_SLOTS).max(1);
+        Hold::on_resources("tiltfile-reload", reloading.map(|it| &*it.spec).into_iter())
+            .or_else(|| Hold::on_resources("waiting-for-local", self.runs.resources().filter(|it| runs_alone(it))))
+            .or_else(|| {
+                Hold::on_resources("waiting-for-slot", self.runs.resources().filter(|_| self.runs.count() >= slots))
+            })
+    }
+
+    /// What keeps this resource from starting beside the updates that run.
+    fn conflict(&self, resource: &Resource) -> Option<Hold> {
+        let in_cluster = |resource: &Resource| matches!(resource.deploy, Deploy::Kubernetes(_));
+        let uncategorized = self.runs.resources().filter(|it| it.name == names::UNCATEGORIZED && in_cluster(resource));
+        let builders = resource.images.iter().filter_map(|image| self.runs.building(&image.image_map));
+        Hold::on_resources("is-unparallelizable-local", self.runs.resources().filter(|_| runs_alone(resource)))
+            .or_else(|| Hold::on_resources("waiting-for-uncategorized", uncategorized))
+            .or_else(|| Hold::on_resources("building-component", builders))
+    }
+}

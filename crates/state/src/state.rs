@@ -1,0 +1,118 @@
+//! The state, and the reducer's outline.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use careen_api::{AnyObject, Key, KindName, UIResourceSpec};
+use careen_logs::{Level, Span};
+
+use crate::objects::Objects;
+use crate::project::Loaded;
+use crate::resource::Tracked;
+use crate::runs::Runs;
+use crate::scheduler::Queue;
+use crate::servers::Servers;
+use crate::session::Judge;
+use crate::shutdown::Actors;
+use crate::{Action, Message, Moment, Name, Revision, Turn};
+
+/// Everything that an engine knows.
+pub struct State {
+    /// The folder that paths in the log are relative to.
+    pub(crate) dir: PathBuf,
+    pub(crate) random: fastrand::Rng,
+    pub(crate) now: Moment,
+    pub(crate) revision: Revision,
+    pub(crate) objects: Objects,
+    pub(crate) actors: Actors,
+    /// The main Tiltfile is among them, under its own name.
+    pub(crate) resources: BTreeMap<Name, Tracked>,
+    pub(crate) loaded: Loaded,
+    pub(crate) queue: Queue,
+    pub(crate) runs: Runs,
+    pub(crate) servers: Servers,
+    pub(crate) judge: Judge,
+    /// The resources to look at again before this turn ends.
+    pub(crate) touched: BTreeSet<Name>,
+    pub(crate) turn: Turn,
+}
+
+impl State {
+    /// An empty state, in which objects of `kinds` get actors. `seed` decides the objects' uids.
+    pub fn new(kinds: BTreeSet<KindName>, dir: PathBuf, seed: u64) -> Self {
+        Self {
+            dir,
+            random: fastrand::Rng::with_seed(seed),
+            now: Moment::default(),
+            revision: 0,
+            objects: Objects::default(),
+            actors: Actors::new(kinds),
+            resources: BTreeMap::new(),
+            loaded: Loaded::default(),
+            queue: Queue::default(),
+            runs: Runs::default(),
+            servers: Servers::default(),
+            judge: Judge::default(),
+            touched: BTreeSet::new(),
+            turn: Turn::default(),
+        }
+    }
+
+    /// Takes in one action.
+    pub fn reduce(&mut self, now: Moment, action: Action) -> Turn {
+        self.now = now;
+        match action {
+            Action::Apply(object) => self.apply(object),
+            Action::Delete(key) => self.delete(&key),
+            Action::SetStatus(key, status) => self.set_status(&key, status),
+            Action::Report { key, uid, generation, status } => self.report(&key, &uid, generation, status),
+            Action::SetChildren { owner, children } => self.set_children(&owner, children),
+            Action::Load(project) => self.load(*project),
+            Action::FilesChanged(watch, files) => self.files_changed(&watch, &files),
+            Action::Trigger(name, trigger) => {
+                self.ask_for_update(&name.into(), |reason| reason.trigger = Some(trigger))
+            }
+            Action::SetEnabled(name, enabled) => self.set_enabled(&name, enabled),
+            Action::StepFinished { step, run, result } => self.step_finished(&step, run, result),
+            Action::Released(key) => self.released(&key),
+            Action::Tick => {}
+            Action::Stop => self.stop(),
+            Action::Kill => self.kill(),
+        }
+        self.ring_alarms();
+        self.settle();
+        std::mem::take(&mut self.turn)
+    }
+
+    /// The revision of the latest change.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    fn apply(&mut self, object: AnyObject) {
+        let key = object.key();
+        if self.put(object) && key == crate::project::tiltfile_key() {
+            self.tiltfile_applied();
+        }
+    }
+
+    fn settle(&mut self) {
+        loop {
+            while let Some(name) = self.touched.pop_first() {
+                self.follow_disable(&name);
+                self.start_server(&name);
+                self.follow_runtime(&name);
+                self.requeue(&name);
+                self.judge(&name);
+                self.turn.changed.insert(Key::of::<UIResourceSpec>(&name));
+            }
+            if !self.schedule() {
+                return self.conclude();
+            }
+        }
+    }
+
+    pub(crate) fn log(&mut self, span: &Span, level: Level, text: String) {
+        self.turn.log.push(Message { span: span.clone(), level, text });
+    }
+}

@@ -1,0 +1,159 @@
+//! Objects as clients see them. UIResources and the Session's status are derived when they are read.
+
+use careen_api::*;
+
+use crate::State;
+use crate::resource::{Since, Tracked};
+use crate::runtime::kubernetes::current_pod;
+
+impl State {
+    /// An object as clients see it.
+    pub fn view(&self, key: &Key) -> Option<AnyObject> {
+        match key.kind {
+            KindName::UIResource => self.resources.get(&key.name).map(|tracked| self.ui_resource(tracked).into()),
+            _ => self.objects.get(key).map(|object| self.completed(object)),
+        }
+    }
+
+    /// All objects of a kind as clients see them, by name.
+    pub fn list(&self, kind: KindName) -> Vec<AnyObject> {
+        match kind {
+            KindName::UIResource => self.resources.values().map(|tracked| self.ui_resource(tracked).into()).collect(),
+            _ => self.objects.of_kind(kind).map(|object| self.completed(object)).collect(),
+        }
+    }
+
+    fn completed(&self, object: &AnyObject) -> AnyObject {
+        let Some(stored) = SessionSpec::cast(object) else { return object.clone() };
+        let mut session = Session::clone(stored);
+        session.spec.ci = Some(self.ci_limits());
+        session.status.targets = self.targets();
+        session.status.done = self.outcome().is_some();
+        session.status.error = self.outcome().and_then(|outcome| outcome.clone().err()).unwrap_or_default();
+        session.into()
+    }
+
+    fn ui_resource(&self, tracked: &Tracked) -> UIResource {
+        let Tracked { spec, progress, .. } = tracked;
+        let changes = progress.pending.as_ref().filter(|pending| pending.reason.has_changes());
+        let run = self.runs.of(&spec.name);
+        let update_status = match self.update_status(tracked) {
+            UpdateStatus::Ok if !tracked.has_update() => UpdateStatus::NotApplicable,
+            status => status,
+        };
+        let mut status = UIResourceStatus {
+            last_deploy_time: progress.last_deploy.map(|moment| moment.wall.into()),
+            trigger_mode: spec.trigger_mode.code(),
+            build_history: progress.history.iter().cloned().collect(),
+            current_build: run
+                .map(|run| UIBuildRunning { start_time: run.started.wall.into(), span_id: run.span.id.to_string() }),
+            pending_build_since: changes.map(|pending| pending.since.wall.into()),
+            has_pending_changes: changes.is_some(),
+            endpoint_links: spec.links.clone(),
+            runtime_status: self.runtime_status(tracked),
+            update_status,
+            specs: parts(tracked),
+            queued: tracked.pending().is_some_and(|reason| reason.trigger.is_some()),
+            order: i32::try_from(tracked.order + 1).unwrap_or(i32::MAX),
+            disable_status: disable_status(tracked),
+            waiting: self.hold(tracked).map(|hold| UIResourceStateWaiting {
+                reason: hold.reason.to_owned(),
+                on: hold.on.iter().map(reference).collect(),
+            }),
+            ..UIResourceStatus::default()
+        };
+        status.conditions = conditions(tracked, &status);
+        self.describe_runtime(spec, &mut status);
+        let mut resource = UIResource { status, ..UIResource::new(&spec.name, UIResourceSpec {}) };
+        resource.metadata.labels.clone_from(&spec.labels);
+        resource
+    }
+
+    fn describe_runtime(&self, resource: &Resource, status: &mut UIResourceStatus) {
+        match &resource.deploy {
+            Deploy::Local(_) if resource.name == names::TILTFILE => {}
+            Deploy::Local(_) => {
+                let pid = match self.server(&resource.name).and_then(|cmd| cmd.status.state.as_ref()) {
+                    Some(CmdState::Running(process)) => process.pid.into(),
+                    _ => 0,
+                };
+                status.local_resource_info = Some(UIResourceLocal { pid });
+            }
+            Deploy::Kubernetes(deploy) => {
+                let info = current_pod(self, &resource.name).map(|pod| UIResourceKubernetes {
+                    pod_name: pod.name.clone(),
+                    pod_creation_time: Some(pod.created_at),
+                    pod_status: pod.status.clone(),
+                    pod_status_message: pod.errors.join("\n"),
+                    all_containers_ready: pod.containers.iter().all(|container| container.ready),
+                    pod_restarts: pod.containers.iter().map(|container| container.restarts).sum(),
+                    ..UIResourceKubernetes::default()
+                });
+                let display_names = deploy.display_names.clone();
+                status.k8s_resource_info = Some(UIResourceKubernetes { display_names, ..info.unwrap_or_default() });
+            }
+            Deploy::Compose => {
+                let service = self.get::<DockerComposeServiceSpec>(&names::sanitize(&resource.name));
+                let container = service.and_then(|service| service.status.container_state.as_ref());
+                let health_status = container.map(|it| it.health_status.clone()).unwrap_or_default();
+                status.compose_resource_info = Some(UIResourceCompose { health_status });
+            }
+        }
+    }
+}
+
+fn reference(key: &Key) -> UIResourceStateWaitingOnRef {
+    let (group, api_version) = API_VERSION.split_once('/').unwrap_or_default();
+    let (kind, name) = (key.kind.as_str().to_owned(), key.name.to_string());
+    UIResourceStateWaitingOnRef { group: group.to_owned(), api_version: api_version.to_owned(), kind, name }
+}
+
+fn parts(tracked: &Tracked) -> Vec<UIResourceTargetSpec> {
+    let part = |r#type: &str, name: &str, has_live_update| UIResourceTargetSpec {
+        id: format!("{type}:{name}"),
+        r#type: r#type.to_owned(),
+        has_live_update,
+    };
+    let deploy = match tracked.spec.deploy {
+        _ if tracked.is_tiltfile() => return Vec::new(),
+        Deploy::Local(_) => "local",
+        Deploy::Kubernetes(_) => "k8s",
+        Deploy::Compose => "docker-compose",
+    };
+    let images = tracked.spec.images.iter().map(|image| part("image", &image.image_map, image.live_update.is_some()));
+    images.chain([part(deploy, &tracked.spec.name, false)]).collect()
+}
+
+fn disable_status(tracked: &Tracked) -> DisableResourceStatus {
+    DisableResourceStatus {
+        enabled_count: (!tracked.disabled).into(),
+        disabled_count: tracked.disabled.into(),
+        state: if tracked.disabled { DisableState::Disabled } else { DisableState::Enabled },
+        sources: if tracked.is_tiltfile() { Vec::new() } else { vec![DisableSource::of_resource(&tracked.spec.name)] },
+    }
+}
+
+fn conditions(tracked: &Tracked, status: &UIResourceStatus) -> Vec<UIResourceCondition> {
+    let condition = |name: &str, holds: &Since<bool>, runtime| {
+        let reason = match (status.update_status, runtime) {
+            _ if holds.value => "",
+            _ if tracked.disabled => "Disabled",
+            (_, Some(RuntimeStatus::Error)) => "RuntimeError",
+            (UpdateStatus::Error, _) => "UpdateError",
+            (UpdateStatus::Ok | UpdateStatus::NotApplicable, _) => "RuntimePending",
+            (UpdateStatus::Pending | UpdateStatus::InProgress, _) => "UpdatePending",
+            (UpdateStatus::None, _) => "Unknown",
+        };
+        UIResourceCondition {
+            r#type: name.to_owned(),
+            status: if holds.value { ConditionStatus::True } else { ConditionStatus::False },
+            last_transition_time: holds.since.wall.into(),
+            reason: reason.to_owned(),
+            message: String::new(),
+        }
+    };
+    vec![
+        condition("UpToDate", &tracked.up_to_date, None),
+        condition("Ready", &tracked.ready, Some(status.runtime_status)),
+    ]
+}
