@@ -1,0 +1,80 @@
+//! What all the actors of an engine share.
+
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use careen_api::{KubernetesClusterConnection, MicroTime};
+use careen_effects::Effects;
+use careen_effects::process::EnvChanges;
+use careen_logs::Hub;
+
+/// How an engine was set up.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The folder that paths in the log are relative to.
+    pub dir: PathBuf,
+    /// The environment that the engine started with, as Tiltfiles see it.
+    pub env: BTreeMap<String, String>,
+    /// What children get on top of the process's environment.
+    pub child_env: EnvChanges,
+    /// What Tiltfiles see as `config.tilt_subcommand`.
+    pub subcommand: String,
+    /// The Kubernetes context and namespace to use instead of the kubeconfig's.
+    pub kubernetes: KubernetesClusterConnection,
+    /// Where port forwards listen if they do not say.
+    pub host: String,
+    /// How long files must be quiet before a change counts.
+    pub debounce: Duration,
+    /// How long a process may take to stop before it is killed.
+    pub stop_timeout: Duration,
+}
+
+/// What all the actors of an engine share.
+pub struct Environment {
+    /// The outside world.
+    pub effects: Effects,
+    /// The log.
+    pub logs: Hub,
+    /// How the engine was set up.
+    pub settings: Settings,
+    tiltfile_env: RefCell<EnvChanges>,
+    services: RefCell<BTreeMap<TypeId, Rc<dyn Any>>>,
+}
+
+impl Environment {
+    /// An environment for one engine.
+    pub fn new(effects: Effects, logs: Hub, settings: Settings) -> Self {
+        Self { effects, logs, settings, tiltfile_env: RefCell::default(), services: RefCell::default() }
+    }
+
+    /// The time, for a status.
+    pub fn now(&self) -> MicroTime {
+        self.effects.clock.now().into()
+    }
+
+    /// The engine's one `T`, for what cannot be in the store because it is alive, such as a connection.
+    pub fn service<T: Default + 'static>(&self) -> Rc<T> {
+        let mut services = self.services.borrow_mut();
+        let service = services.entry(TypeId::of::<T>()).or_insert_with(|| Rc::new(T::default()));
+        Rc::clone(service).downcast().unwrap_or_default()
+    }
+
+    /// Records what the Tiltfile set with `os.putenv`.
+    pub fn set_tiltfile_env(&self, changes: EnvChanges) {
+        self.tiltfile_env.replace(changes);
+    }
+
+    /// The environment of a child that starts now. Its kubeconfig is pinned to the context that the engine started on.
+    pub fn child_env(&self) -> EnvChanges {
+        let mut env = self.settings.child_env.clone();
+        if let Ok(context) = self.effects.kubernetes.context(&self.settings.kubernetes) {
+            env.insert("KUBECONFIG".to_owned(), Some(context.config_path.to_string_lossy().into_owned()));
+        }
+        env.extend(self.tiltfile_env.borrow().clone());
+        env
+    }
+}
