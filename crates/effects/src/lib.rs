@@ -4,9 +4,11 @@
 //! no retries or decisions: those belong to the actors, where a simulation sees them.
 
 pub mod clock;
+pub mod clusters;
 pub mod docker;
 pub mod files;
 pub mod kubernetes;
+pub mod offload;
 pub mod process;
 pub mod sockets;
 pub mod threads;

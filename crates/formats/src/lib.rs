@@ -4,6 +4,7 @@ pub mod dockerfile;
 pub mod ignore;
 pub mod image;
 pub mod kubernetes;
+pub mod timestamped;
 pub mod yaml;
 
 /// Editors on Windows start files with a byte-order mark, which no format here counts as content.

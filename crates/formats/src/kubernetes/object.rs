@@ -177,6 +177,13 @@ impl Object {
         set(&mut self.0, &["metadata", "namespace"], namespace);
     }
 
+    /// Takes it out of any namespace.
+    pub fn clear_namespace(&mut self) {
+        if let Some(Value::Object(metadata)) = self.0.get_mut("metadata") {
+            metadata.remove("namespace");
+        }
+    }
+
     /// Objects of a lower rank are applied first, and deleted last.
     pub fn apply_rank(&self) -> usize {
         APPLY_ORDER.iter().position(|kind| *kind == self.kind()).unwrap_or(APPLY_ORDER.len())

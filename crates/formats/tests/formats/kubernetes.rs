@@ -81,3 +81,36 @@ fn locators_find_images_in_custom_kinds() {
     assert_eq!(object.value()["spec"]["split"], json!({"r": "r.io/app", "t": "new"}));
     assert!(JsonPath::parse(".spec.image").is_err());
 }
+
+/// Applies `first`, lets others add `others` (a JSON pointer and its value each), and applies `second`.
+fn reapply(kind: &str, first: &str, others: &[(&str, serde_json::Value)], second: &str) -> serde_json::Value {
+    let object = |spec| parse(&format!("{{{kind}, metadata: {{name: a}}, spec: {spec}}}")).unwrap()[0].recorded();
+    let mut live = object(first).into_value();
+    for (pointer, value) in others {
+        *live.pointer_mut(pointer).unwrap() = value.clone();
+    }
+    let merged = object(second).merged_into(&Object::new(live).unwrap());
+    assert_eq!(merged.patch_to(&object(second).merged_into(&merged)), None, "a second apply changes nothing");
+    merged.value()["spec"].clone()
+}
+
+#[test]
+fn an_apply_removes_what_it_dropped_and_keeps_what_others_added() {
+    let live = json!([{"name": "injected"}, {"name": "a", "tty": true, "stdin": true}, {"name": "b"}]);
+    let (first, second) = ("{containers: [{name: a, tty: true}, {name: b}]}", "{containers: [{name: c}, {name: a}]}");
+    let merged = reapply("apiVersion: v1, kind: Pod", first, &[("/spec/containers", live.clone())], second);
+    assert_eq!(merged["containers"], json!([{"name": "injected"}, {"name": "c"}, {"name": "a", "stdin": true}]));
+    let custom = reapply("apiVersion: a.io/v1, kind: Pod", first, &[("/spec/containers", live)], second);
+    assert_eq!(custom["containers"], json!([{"name": "c"}, {"name": "a"}]));
+}
+
+#[test]
+fn ports_keep_their_node_ports_and_a_strategy_loses_its_defaults() {
+    let ports = "{ports: [{port: 53}, {port: 53, protocol: UDP}]}";
+    let live = json!([{"port": 53, "protocol": "TCP", "nodePort": 1}, {"port": 53, "protocol": "UDP", "nodePort": 2}]);
+    assert_eq!(reapply("apiVersion: v1, kind: Service", ports, &[("/spec/ports", live.clone())], ports)["ports"], live);
+    let defaults = json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}});
+    let merged =
+        reapply("apiVersion: apps/v1, kind: Deployment", "{}", &[("/spec", defaults)], "{strategy: {type: Recreate}}");
+    assert_eq!(merged, json!({"strategy": {"type": "Recreate"}}));
+}

@@ -4,6 +4,7 @@
 mod ignore;
 mod images;
 mod kubernetes;
+mod timestamped;
 mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};

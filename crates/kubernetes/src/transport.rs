@@ -1,0 +1,105 @@
+//! HTTP to the API server.
+
+use careen_effects::kubernetes::{ApiError, Error};
+use careen_effects::offload::with_causes;
+use http::{Request, Response};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use kube::client::{Body, ConfigExt};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tower::{BoxError, ServiceBuilder};
+
+/// Marks a request for the connection that is kept apart for health checks.
+#[derive(Clone)]
+pub(crate) struct Sentinel;
+
+pub(crate) struct Transport {
+    server: String,
+    client: kube::Client,
+    /// Where a proxy is in the way, kube has to make the connections, and the sentinel needs a client of its own.
+    proxied_sentinel: Option<kube::Client>,
+}
+
+impl Transport {
+    /// Blocks while credential plugins run. It needs a tokio runtime, where the client will then run.
+    pub fn new(config: Kubeconfig) -> Result<Self, Error> {
+        let unusable = |error: &(dyn std::error::Error + 'static)| {
+            Error(format!("cannot use the kubeconfig: {}", with_causes(error)))
+        };
+        let options = KubeConfigOptions::default();
+        let load = kube::Config::from_custom_kubeconfig(config, &options);
+        let mut config = tokio::runtime::Handle::current().block_on(load).map_err(|error| unusable(&error))?;
+        (config.default_retry, config.write_timeout) = (false, None);
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let clients = match config.proxy_url {
+            None => direct(&config).map(|client| (client, None)),
+            Some(_) => config.clone().try_into().and_then(|client| Ok((client, Some(config.try_into()?)))),
+        };
+        let (client, proxied_sentinel) = clients.map_err(|error| unusable(&error))?;
+        Ok(Self { server, client, proxied_sentinel })
+    }
+
+    /// The response, whatever its status.
+    pub async fn exchange(&self, request: http::Result<Request<Vec<u8>>>) -> Result<Response<Body>, ApiError> {
+        let request = request.map_err(|error| ApiError { code: Some(400), message: error.to_string() })?;
+        let apart = self.proxied_sentinel.as_ref().filter(|_| request.extensions().get::<Sentinel>().is_some());
+        apart.unwrap_or(&self.client).send(request.map(Body::from)).await.map_err(|error| self.broken(&error))
+    }
+
+    /// The response, unless its status is an error.
+    pub async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> Result<Response<Body>, ApiError> {
+        let response = self.exchange(request).await?;
+        if response.status().as_u16() < 300 { Ok(response) } else { Err(self.refusal(response).await) }
+    }
+
+    pub async fn json(&self, response: Response<Body>) -> Result<serde_json::Value, ApiError> {
+        let body = response.into_body().collect_bytes().await.map_err(|error| self.broken(&error))?;
+        serde_json::from_slice(&body).map_err(|error| self.broken(&error))
+    }
+
+    pub async fn refusal(&self, response: Response<Body>) -> ApiError {
+        let status = response.status();
+        let body = response.into_body().collect_bytes().await.unwrap_or_default();
+        let said = serde_json::from_slice::<serde_json::Value>(&body)
+            .ok()
+            .and_then(|body| Some(body["message"].as_str()?.to_owned()));
+        let message = match said {
+            _ if status == 401 => {
+                format!("{} does not accept the credentials in the kubeconfig; log in again", self.server)
+            }
+            Some(message) => message,
+            None => format!("{status}: {:.200}", String::from_utf8_lossy(&body).trim()),
+        };
+        ApiError { code: Some(status.as_u16()), message }
+    }
+
+    pub fn broken(&self, error: &(dyn std::error::Error + 'static)) -> ApiError {
+        let cause = with_causes(error);
+        let cause = cause.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ");
+        ApiError::unanswered(format!("cannot reach the cluster at {}: {cause}", self.server))
+    }
+}
+
+/// kube's own client leaves Nagle's algorithm on, which would hold back the small frames of forwards and commands.
+fn direct(config: &kube::Config) -> kube::Result<kube::Client> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let tls = config.rustls_https_connector_with_connector(tcp)?;
+    let pool = || hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(tls.clone());
+    let (shared, sentinel) = (pool(), pool());
+    let route = move |request: Request<Body>| {
+        if request.extensions().get::<Sentinel>().is_some() {
+            sentinel.request(request)
+        } else {
+            shared.request(request)
+        }
+    };
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service_fn(route);
+    Ok(kube::Client::new(service, config.default_namespace.clone()))
+}
