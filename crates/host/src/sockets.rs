@@ -1,0 +1,111 @@
+//! TCP and HTTP.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::OnceLock;
+use std::task::Poll;
+
+use async_trait::async_trait;
+use careen_effects::sockets::{self, Client, Duplex, Listener, Response};
+use reqwest::redirect::Policy;
+use tokio::net::{TcpListener, TcpStream, lookup_host};
+
+const LONGEST_BODY: usize = 10 << 10;
+const MOST_REDIRECTS: usize = 10;
+
+/// The machine's network.
+#[derive(Default)]
+pub struct Sockets {
+    http: OnceLock<reqwest::Result<reqwest::Client>>,
+}
+
+#[async_trait]
+impl sockets::Sockets for Sockets {
+    async fn listen(&self, host: &str, mut port: u16) -> io::Result<Box<dyn Listener>> {
+        let mut addresses: Vec<IpAddr> = match host {
+            "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            _ => lookup_host((host, port)).await?.map(|address| address.ip()).collect(),
+        };
+        addresses.dedup();
+        let (mut bound, mut missing) = (Vec::new(), io::Error::from(ErrorKind::AddrNotAvailable));
+        for address in addresses {
+            match TcpListener::bind((address, port)).await {
+                Ok(listener) => {
+                    port = listener.local_addr()?.port();
+                    bound.push((SocketAddr::new(address, port), listener));
+                }
+                Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
+                Err(error) => missing = error,
+            }
+        }
+        if bound.is_empty() { Err(missing) } else { Ok(Box::new(Listeners { port, bound })) }
+    }
+
+    async fn connect(&self, host: &str, port: u16) -> io::Result<Box<dyn Duplex>> {
+        Ok(Box::new(TcpStream::connect((host, port)).await?))
+    }
+
+    async fn get(&self, url: &str, headers: &[(String, String)]) -> io::Result<Response> {
+        let client = self.http.get_or_init(probe_client).as_ref().map_err(root_cause)?;
+        let request = headers.iter().fold(client.get(url), |request, (name, value)| request.header(name, value));
+        let mut response = request.send().await.map_err(|error| root_cause(&error))?;
+        let mut body = Vec::new();
+        while body.len() < LONGEST_BODY
+            && let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        body.truncate(LONGEST_BODY);
+        Ok(Response { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
+    }
+}
+
+fn probe_client() -> reqwest::Result<reqwest::Client> {
+    let within_host = Policy::custom(|attempt| match attempt.previous() {
+        [first, ..] if first.host() != attempt.url().host() => attempt.stop(),
+        earlier if earlier.len() > MOST_REDIRECTS => attempt.error("too many redirects"),
+        _ => attempt.follow(),
+    });
+    let builder = reqwest::Client::builder().no_proxy().redirect(within_host).pool_max_idle_per_host(0);
+    builder.user_agent("careen-probe").danger_accept_invalid_certs(true).build()
+}
+
+fn root_cause(error: &reqwest::Error) -> io::Error {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    io::Error::other(causes.last().unwrap_or(error).to_string())
+}
+
+struct Listeners {
+    port: u16,
+    bound: Vec<(SocketAddr, TcpListener)>,
+}
+
+#[async_trait]
+impl Listener for Listeners {
+    fn port(&self) -> u16 {
+        self.port
+    }
+
+    fn addresses(&self) -> Vec<String> {
+        self.bound.iter().map(|(address, _)| address.ip().to_string()).collect()
+    }
+
+    async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
+        let (stream, _) = poll_fn(|cx| {
+            let mut polls = self.bound.iter().map(|(_, listener)| listener.poll_accept(cx));
+            polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+        })
+        .await?;
+        Ok(Box::new(Accepted(stream.into_std()?)))
+    }
+}
+
+struct Accepted(std::net::TcpStream);
+
+impl Client for Accepted {
+    fn attach(self: Box<Self>) -> io::Result<Box<dyn Duplex>> {
+        self.0.set_nodelay(true)?;
+        Ok(Box::new(TcpStream::from_std(self.0)?))
+    }
+}
