@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use careen_api::{KubernetesClusterConnection, MicroTime};
 use careen_effects::Effects;
-use careen_effects::process::EnvChanges;
+use careen_effects::process::{Command, EnvChanges};
 use careen_logs::Hub;
 
 /// How an engine was set up.
@@ -68,13 +68,29 @@ impl Environment {
         self.tiltfile_env.replace(changes);
     }
 
+    /// A command with the environment that children get, and then the `NAME=value` pairs of `env`.
+    pub fn command(&self, args: &[String], dir: &str, env: &[String]) -> Command {
+        let mut command = Command { argv: args.to_vec(), dir: self.settings.dir.clone(), ..Command::default() };
+        command.dir.extend(Some(dir).filter(|dir| !dir.is_empty()));
+        command.env = self.child_env();
+        let pairs = env.iter().map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        command.env.extend(pairs.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))));
+        command
+    }
+
     /// The environment of a child that starts now. Its kubeconfig is pinned to the context that the engine started on.
     pub fn child_env(&self) -> EnvChanges {
+        let mut env = self.initial_child_env();
+        env.extend(self.tiltfile_env.borrow().clone());
+        env
+    }
+
+    /// The same, before the Tiltfile has set anything.
+    pub fn initial_child_env(&self) -> EnvChanges {
         let mut env = self.settings.child_env.clone();
         if let Ok(context) = self.effects.kubernetes.context(&self.settings.kubernetes) {
             env.insert("KUBECONFIG".to_owned(), Some(context.config_path.to_string_lossy().into_owned()));
         }
-        env.extend(self.tiltfile_env.borrow().clone());
         env
     }
 }

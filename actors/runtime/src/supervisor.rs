@@ -55,6 +55,13 @@ pub struct WorkerContext<R> {
     urgency: Latest<Urgency>,
 }
 
+impl WorkerContext<()> {
+    /// A context for work that belongs to no object. It is stopped by being dropped.
+    pub fn alone(env: Rc<Environment>) -> Self {
+        Self { env, notify: Box::new(drop), urgency: Latest::default() }
+    }
+}
+
 impl<R> WorkerContext<R> {
     /// Tells the controller.
     pub fn report(&self, report: R) {

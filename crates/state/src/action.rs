@@ -41,6 +41,8 @@ pub enum Action {
     Load(Box<Project>),
     /// The FileWatch of this name saw these files change.
     FilesChanged(String, Vec<PathBuf>),
+    /// These files are as the load that runs has read them, so their changes so far need no other load.
+    FilesLoaded(Vec<PathBuf>),
     /// Asks for an update of a resource.
     Trigger(String, Trigger),
     /// Enables or disables a resource.

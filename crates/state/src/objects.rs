@@ -147,7 +147,7 @@ impl State {
             return;
         };
         if std::mem::replace(&mut entry.observed, generation) != generation {
-            self.touched.extend(self.users_of(key));
+            self.announce(key, None);
         }
         self.set_status(key, status);
     }

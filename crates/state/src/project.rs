@@ -1,6 +1,7 @@
 //! Taking in what a Tiltfile asks for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use careen_api::{
@@ -9,7 +10,7 @@ use careen_api::{
     UIResourceSpec, names,
 };
 
-use crate::resource::Tracked;
+use crate::resource::{Pending, Reason, Tracked};
 use crate::runs::deploy_step;
 use crate::{Name, State};
 
@@ -73,6 +74,14 @@ impl State {
         self.resources.insert(name.clone(), Tracked::new(Arc::new(resource), self.now));
         self.touched.insert(name);
         self.index_users();
+    }
+
+    pub(crate) fn files_loaded(&mut self, files: &[PathBuf]) {
+        let Some(tracked) = self.resources.get_mut(names::TILTFILE) else { return };
+        tracked.progress.pending.take_if(|Pending { reason, .. }| {
+            files.iter().for_each(|file| _ = reason.files.remove(file));
+            *reason == Reason::default()
+        });
     }
 
     pub(crate) fn load(&mut self, project: Project) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use careen_api::{Deploy, FileWatchSpec, Key, KindName, Resource, UIResourceSpec, names};
+use careen_api::{Deploy, FileWatchSpec, Key, Resource, UIResourceSpec, names};
 
 use crate::resource::Tracked;
 use crate::{Name, Revision, State};
@@ -124,14 +124,18 @@ impl State {
         let cluster = self.cluster_of(&tracked.spec);
         let down = cluster.filter(|it| it.status.connected_at.is_none() || !it.status.error.is_empty());
         // An edit after the update has read a file, but before the file is watched, would be lost.
-        let watches = tracked.spec.watches.iter().filter(|_| self.actors.acts_on(KindName::FileWatch));
-        let unwatched = watches.filter_map(|name| self.get::<FileWatchSpec>(name)).filter(|watch| {
-            let is_starting = watch.status.monitor_start_time.is_none() && watch.status.error.is_empty();
-            is_starting || !self.objects.is_observed(&watch.key())
-        });
+        let unwatched = tracked.spec.watches.iter().filter(|name| self.is_watch_starting(name));
         Hold::on_resources("waiting-for-dep", unready.map(|it| &*it.spec))
             .or_else(|| Hold::on("waiting-for-cluster", down.map(|cluster| cluster.key())))
-            .or_else(|| Hold::on("waiting-for-watch", unwatched.map(|watch| watch.key())))
+            .or_else(|| Hold::on("waiting-for-watch", unwatched.map(|name| Key::of::<FileWatchSpec>(name))))
+    }
+
+    /// Whether a FileWatch has yet to start on its latest spec, or to fail.
+    pub fn is_watch_starting(&self, name: &str) -> bool {
+        self.get::<FileWatchSpec>(name).is_some_and(|watch| {
+            let is_idle = watch.status.monitor_start_time.is_none() && watch.status.error.is_empty();
+            is_idle || !self.objects.is_observed(&watch.key())
+        })
     }
 
     /// What keeps every resource from starting.

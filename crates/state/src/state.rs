@@ -69,6 +69,7 @@ impl State {
             Action::SetChildren { owner, children } => self.set_children(&owner, children),
             Action::Load(project) => self.load(*project),
             Action::FilesChanged(watch, files) => self.files_changed(&watch, &files),
+            Action::FilesLoaded(files) => self.files_loaded(&files),
             Action::Trigger(name, trigger) => {
                 self.ask_for_update(&name.into(), |reason| reason.trigger = Some(trigger))
             }

@@ -1,0 +1,109 @@
+//! Watches files, and gathers the changes of one save or one checkout into one report.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use careen_api::FileWatchSpec;
+use careen_effects::watch::{Fence, WatchEvent};
+use careen_runtime::{Backoff, Failure, Latest, Worker, WorkerContext};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use tokio::time::{Instant, sleep_until};
+
+use super::ignores::Ignores;
+
+/// The longer a burst has gone on, the longer a pause it takes to end it, up to this much more than the debounce.
+const WIDEST: Duration = Duration::from_millis(500);
+
+/// Files that never come to rest are still reported this often.
+const LONGEST_BURST: Duration = Duration::from_secs(10);
+
+#[derive(PartialEq)]
+pub struct Monitor(pub Latest<FileWatchSpec>);
+
+pub enum Seen {
+    /// From now on, no change under this spec is missed.
+    Watching(Box<FileWatchSpec>),
+    /// These files changed. The fence is to be dropped once the store has been told.
+    Changes(Vec<PathBuf>, Option<Fence>),
+}
+
+#[derive(Default)]
+pub struct Memory {
+    files: BTreeSet<PathBuf>,
+    /// When the first and the latest of them changed.
+    burst: Option<(Instant, Instant)>,
+    has_watched: bool,
+}
+
+impl Memory {
+    fn add(&mut self, path: PathBuf) {
+        let now = Instant::now();
+        self.burst = Some((self.burst.map_or(now, |(first, _)| first), now));
+        self.files.insert(path);
+    }
+
+    fn take_in(&mut self, event: WatchEvent, cx: &WorkerContext<Seen>) -> Result<(), Failure> {
+        match event {
+            WatchEvent::Changed(path) => self.add(path),
+            WatchEvent::Fence(fence) => self.report(Some(fence), cx),
+            WatchEvent::Broken(cause) => return Err(cause.into()),
+        }
+        Ok(())
+    }
+
+    fn due(&self, debounce: Duration) -> Option<Instant> {
+        self.burst.map(|(first, latest)| (latest + WIDEST.min(latest - first)).min(first + LONGEST_BURST) + debounce)
+    }
+
+    fn report(&mut self, fence: Option<Fence>, cx: &WorkerContext<Seen>) {
+        self.burst = None;
+        cx.report(Seen::Changes(std::mem::take(&mut self.files).into_iter().collect(), fence));
+    }
+}
+
+impl Worker for Monitor {
+    type Report = Seen;
+    type Memory = Memory;
+
+    fn backoff(&self) -> Option<Backoff> {
+        Some(Backoff::from_millis(500, 15_000))
+    }
+
+    async fn run(&self, memory: &mut Memory, cx: &WorkerContext<Seen>) -> Result<(), Failure> {
+        let mut spec = self.0.get();
+        let mut events = watch(&spec, cx).await?;
+        if std::mem::replace(&mut memory.has_watched, true) {
+            // Anything may have changed since the last attempt failed.
+            roots(&spec, cx).into_iter().for_each(|root| memory.add(root));
+        }
+        loop {
+            let due = memory.due(cx.env.settings.debounce);
+            tokio::select! {
+                biased;
+                next = self.0.other_than(&spec) => {
+                    let mut old = std::mem::replace(&mut events, watch(&next, cx).await?);
+                    while let Some(Some(event)) = tokio::task::unconstrained(old.next()).now_or_never() {
+                        memory.take_in(event, cx)?;
+                    }
+                    spec = next;
+                }
+                event = events.next() => memory.take_in(event.ok_or("the file watcher has stopped")?, cx)?,
+                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => memory.report(None, cx),
+            }
+        }
+    }
+}
+
+fn roots(spec: &FileWatchSpec, cx: &WorkerContext<Seen>) -> Vec<PathBuf> {
+    spec.watched_paths.iter().map(|path| cx.env.settings.dir.join(path)).collect()
+}
+
+async fn watch(spec: &FileWatchSpec, cx: &WorkerContext<Seen>) -> Result<BoxStream<'static, WatchEvent>, Failure> {
+    let ignores = Ignores::new(&spec.ignores, &cx.env.settings.dir)?;
+    let events = cx.env.effects.watcher.watch(roots(spec, cx), Arc::new(ignores)).await?;
+    cx.report(Seen::Watching(Box::new(spec.clone())));
+    Ok(events)
+}

@@ -1,0 +1,166 @@
+//! Seeing a child process through to the end of its group.
+
+use std::io;
+use std::time::Duration;
+
+use careen_api::GoDuration;
+use careen_effects::process::{Child, ChildEvent, Command, Exit, Signal};
+use careen_logs::{Level, Span, Writer};
+use futures::StreamExt;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{Environment, WorkerContext};
+
+/// How long the rest of a group may outlive its leader unasked: time to pass on output, or to leave as a daemon.
+const LINGER: Duration = Duration::from_millis(200);
+
+/// How long a stop may take before the user is told of it.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long an unfinished line, such as a prompt, waits for its end before it is shown.
+const LINE_WAIT: Duration = Duration::from_millis(50);
+
+/// A running child. Dropping it kills its group.
+pub struct Process {
+    child: Child,
+    span: Span,
+    writer: Option<Writer>,
+    keeps_output: bool,
+}
+
+/// How a child ended.
+#[derive(Debug)]
+pub struct Finished {
+    /// How its leader ended.
+    pub exit: Exit,
+    /// Whether it was asked to.
+    pub was_stopped: bool,
+    /// Its output, if that was kept.
+    pub stdout: Vec<u8>,
+    /// Its errors, if they were kept, and kept apart.
+    pub stderr: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Running,
+    Lingering,
+    Asked,
+    Overdue,
+    Killed,
+}
+
+impl Process {
+    /// Starts `command`. A slow stop is reported in `span`.
+    pub fn spawn(env: &Environment, command: &Command, span: &Span) -> io::Result<Self> {
+        Ok(Self { child: env.effects.processes.spawn(command)?, span: span.clone(), writer: None, keeps_output: false })
+    }
+
+    /// Sends the output to the log.
+    #[must_use]
+    pub fn logged(self, writer: Writer) -> Self {
+        Self { writer: Some(writer), ..self }
+    }
+
+    /// Keeps the output for [`Finished`].
+    #[must_use]
+    pub fn captured(self) -> Self {
+        Self { keeps_output: true, ..self }
+    }
+
+    /// The leader's process id.
+    pub fn pid(&self) -> i32 {
+        self.child.pid
+    }
+
+    /// Waits until the whole group is gone, and calls `exited` as soon as its leader is. When the worker is to stop, or
+    /// the leader has left others behind, the group is asked to end, and killed if it takes too long.
+    pub async fn finish<R>(mut self, cx: &WorkerContext<R>, exited: impl Fn(Exit)) -> Finished {
+        let mut finished =
+            Finished { exit: Exit::Code(-1), was_stopped: false, stdout: Vec::new(), stderr: Vec::new() };
+        let (mut phase, mut deadline, mut flush_at) = (Phase::Running, None, None);
+        loop {
+            let next = tokio::select! {
+                biased;
+                () = cx.killed(), if phase < Phase::Killed => Phase::Killed,
+                () = cx.stopping(), if phase < Phase::Asked => Phase::Asked,
+                () = until(deadline) => match phase {
+                    Phase::Running | Phase::Lingering => Phase::Asked,
+                    Phase::Asked => Phase::Overdue,
+                    Phase::Overdue | Phase::Killed => Phase::Killed,
+                },
+                () = until(flush_at) => {
+                    self.writer.iter_mut().for_each(Writer::flush);
+                    flush_at = None;
+                    continue;
+                }
+                event = self.next_event(phase) => match event {
+                    None => return finished,
+                    Some(ChildEvent::Exited(exit)) => {
+                        (finished.exit, finished.was_stopped) = (exit, phase > Phase::Running);
+                        exited(exit);
+                        if phase > Phase::Running { continue } else { Phase::Lingering }
+                    }
+                    Some(ChildEvent::Stdout(bytes)) => {
+                        self.take_in(&bytes, &mut finished.stdout, &mut flush_at);
+                        continue;
+                    }
+                    Some(ChildEvent::Stderr(bytes)) => {
+                        self.take_in(&bytes, &mut finished.stderr, &mut flush_at);
+                        continue;
+                    }
+                },
+            };
+            (phase, deadline) = (next, self.enter(next, &cx.env).map(|wait| Instant::now() + wait));
+        }
+    }
+
+    async fn next_event(&mut self, phase: Phase) -> Option<ChildEvent> {
+        // What a killed group has left is at most a pipe's worth, and must not wait for a reader that may be stuck.
+        if let Some(writer) = self.writer.as_mut().filter(|_| phase < Phase::Killed) {
+            writer.ready().await;
+        }
+        self.child.events.next().await
+    }
+
+    fn take_in(&mut self, bytes: &[u8], kept: &mut Vec<u8>, flush_at: &mut Option<Instant>) {
+        if self.keeps_output {
+            kept.extend_from_slice(bytes);
+        }
+        if let Some(writer) = &mut self.writer {
+            writer.write(bytes);
+            let same_line = flush_at.filter(|_| !bytes.contains(&b'\n'));
+            *flush_at = writer.holds_text().then(|| same_line.unwrap_or_else(|| Instant::now() + LINE_WAIT));
+        }
+    }
+
+    /// Does what a phase begins with, and tells how long it lasts.
+    fn enter(&self, phase: Phase, env: &Environment) -> Option<Duration> {
+        let (timeout, pid) = (env.settings.stop_timeout, self.child.pid);
+        match phase {
+            Phase::Running => None,
+            Phase::Lingering => Some(LINGER),
+            Phase::Asked => {
+                self.child.group.signal(Signal::Terminate);
+                Some(PATIENCE.min(timeout))
+            }
+            Phase::Overdue => {
+                let text = format!("Waiting up to {} for process {pid} to exit...", GoDuration(timeout));
+                env.logs.message(&self.span, Level::Info, &text);
+                Some(timeout.saturating_sub(PATIENCE))
+            }
+            Phase::Killed => {
+                env.logs.message(&self.span, Level::Info, &format!("Killing process {pid}"));
+                self.child.group.signal(Signal::Kill);
+                None
+            }
+        }
+    }
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}
