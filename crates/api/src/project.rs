@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -20,6 +21,30 @@ pub struct Project {
     pub max_parallel_updates: Option<usize>,
     /// The Tiltfile's `ci_settings`.
     pub ci: SessionCISpec,
+    /// The Tiltfile's `docker_prune_settings`.
+    pub docker_prune: DockerPrune,
+}
+
+/// When to remove the images, containers and build cache that earlier builds left behind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DockerPrune {
+    /// Whether to prune at all.
+    pub enabled: bool,
+    /// Only what is older is removed.
+    pub max_age: Duration,
+    /// How many builds pass between prunes. If 0, `interval` decides.
+    pub builds: u32,
+    /// How long passes between prunes.
+    pub interval: Duration,
+    /// How many of each image's newest builds stay, whatever their age.
+    pub keep_recent: u32,
+}
+
+impl Default for DockerPrune {
+    fn default() -> Self {
+        let (max_age, interval) = (Duration::from_hours(6), Duration::from_hours(1));
+        Self { enabled: true, max_age, builds: 0, interval, keep_recent: 2 }
+    }
 }
 
 /// A unit that is updated, shown and logged as one. It names the objects that do the work.
@@ -42,6 +67,8 @@ pub struct Resource {
     pub images: Vec<ImageTarget>,
     /// What runs.
     pub deploy: Deploy,
+    /// Changes with what the deploy reads but no object holds, such as the definition of a Compose service.
+    pub fingerprint: u64,
 }
 
 /// One image of a resource.
