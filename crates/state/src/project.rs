@@ -85,7 +85,7 @@ impl State {
     }
 
     pub(crate) fn load(&mut self, project: Project) {
-        let Project { resources, enabled, mut objects, max_parallel_updates, ci } = project;
+        let Project { resources, enabled, mut objects, max_parallel_updates, ci, .. } = project;
         let cause = self.runs.of(names::TILTFILE).map(|run| Arc::clone(&run.reason)).unwrap_or_default();
 
         // What the user enabled or disabled stays so, until the arguments or the Tiltfile say something new.
