@@ -26,9 +26,10 @@ impl<T> Latest<T> {
     }
 
     /// Changes the value in place, and wakes all who wait.
-    pub fn update(&self, change: impl FnOnce(&mut T)) {
-        change(&mut self.0.0.borrow_mut());
+    pub fn update<U>(&self, change: impl FnOnce(&mut T) -> U) -> U {
+        let result = change(&mut self.0.0.borrow_mut());
         self.0.1.notify_waiters();
+        result
     }
 }
 

@@ -19,6 +19,7 @@
 //! All actors of an engine share one thread, so they may share data through `Rc`.
 
 mod backoff;
+mod console;
 mod context;
 mod environment;
 mod latest;
@@ -27,9 +28,11 @@ mod process;
 mod registry;
 mod store;
 mod supervisor;
+mod task;
 mod workers;
 
 pub use backoff::Backoff;
+pub use console::Console;
 pub use context::Context;
 pub use environment::{Environment, Settings};
 pub use latest::Latest;
@@ -38,3 +41,4 @@ pub use process::{Finished, Process};
 pub use registry::Registry;
 pub use store::{Observer, StoreHandle};
 pub use supervisor::{Failure, Notice, Worker, WorkerContext};
+pub use task::{Step, Task};

@@ -16,6 +16,10 @@ pub const DOCKER_CLUSTER: &str = "docker";
 pub const TRIGGER_QUEUE: &str = "tilt-trigger-queue";
 /// The key, in a resource's [`disable_config_map`], that is `true` or `false`.
 pub const IS_DISABLED: &str = "isDisabled";
+/// The condition that a resource's Jobs have run to a successful end.
+pub const JOB_COMPLETE: &str = "JobComplete";
+/// The condition that a resource's pods will not become ready without another update.
+pub const FAILED: &str = "Failed";
 
 /// Keys of `metadata.annotations`.
 pub mod annotation {

@@ -170,6 +170,8 @@ pub enum Watched {
     Pods,
     /// `v1` Events.
     Events,
+    /// `batch/v1` Jobs.
+    Jobs,
 }
 
 /// What a watch says.

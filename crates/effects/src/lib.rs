@@ -5,6 +5,7 @@
 
 pub mod clock;
 pub mod clusters;
+pub mod compose;
 pub mod docker;
 pub mod files;
 pub mod kubernetes;

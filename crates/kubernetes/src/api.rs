@@ -140,12 +140,12 @@ impl Api {
         unless_missing(delete.await).map(drop)
     }
 
-    /// The items of a `v1` collection, which do not say their own kind, and the version that they were read at.
-    pub async fn list(&self, path: &str, kind: &str) -> Result<(Vec<Object>, String), ApiError> {
+    /// The items of a collection, which do not say their own kind, and the version that they were read at.
+    pub async fn list(&self, path: &str, api_version: &str, kind: &str) -> Result<(Vec<Object>, String), ApiError> {
         let mut list = self.read(path).await?;
         let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
         let typed = items.into_iter().filter(Value::is_object).map(|mut item| {
-            (item["apiVersion"], item["kind"]) = ("v1".into(), kind.into());
+            (item["apiVersion"], item["kind"]) = (api_version.into(), kind.into());
             object(item)
         });
         Ok((
@@ -160,12 +160,13 @@ impl Api {
         namespace: &str,
         events: Sender<WatchEvent, ApiError>,
     ) -> Result<(), ApiError> {
-        let (plural, kind) = match kind {
-            Watched::Pods => ("pods", "Pod"),
-            Watched::Events => ("events", "Event"),
+        let (base, api_version, plural, kind) = match kind {
+            Watched::Pods => ("api", "v1", "pods", "Pod"),
+            Watched::Events => ("api", "v1", "events", "Event"),
+            Watched::Jobs => ("apis", "batch/v1", "jobs", "Job"),
         };
-        let path = format!("/api/v1/namespaces/{}/{plural}", escape(namespace));
-        let (items, version) = self.list(&path, kind).await?;
+        let path = format!("/{base}/{api_version}/namespaces/{}/{plural}", escape(namespace));
+        let (items, version) = self.list(&path, api_version, kind).await?;
         events.send(WatchEvent::Listed(items)).await;
         let mut body = self.open(&format!("{path}?watch=true&resourceVersion={}", escape(&version))).await?;
         let mut unfinished = Vec::new();

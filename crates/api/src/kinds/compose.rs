@@ -57,5 +57,10 @@ shape! {
     DockerComposeLogStreamSpec { service: String, project: DockerComposeProject, since_time?: Option<Time> }
 
     /// How following a service's log is going.
-    DockerComposeLogStreamStatus { started_at: Option<MicroTime>, error?: String }
+    DockerComposeLogStreamStatus {
+        started_at: Option<MicroTime>,
+        /// When the last container whose output was read to the end had stopped.
+        read_until?: Option<MicroTime>,
+        error?: String,
+    }
 }

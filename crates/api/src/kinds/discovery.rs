@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 
 use crate::shape::shape;
-use crate::{Condition, MicroTime, PodLogStreamTemplateSpec, PortForwardTemplateSpec, StateWaiting, Time};
+use crate::{
+    Condition, ConditionStatus, MicroTime, PodLogStreamTemplateSpec, PortForwardTemplateSpec, StateWaiting, Time,
+};
 
 shape! {
     /// Finds the pods that some objects own, or that selectors match.
     KubernetesDiscoverySpec {
         watches: Vec<KubernetesWatchRef>,
         extra_selectors?: Vec<LabelSelector>,
+        /// The hashes of the pod templates last applied. Pods of other templates are outdated.
+        pod_template_spec_hashes?: Vec<String>,
         port_forward_template_spec?: Option<PortForwardTemplateSpec>,
         pod_log_stream_template_spec?: Option<PodLogStreamTemplateSpec>,
         cluster: String,
     }
 
     /// An object whose pods to find or, without a `uid`, only a namespace to look in.
-    KubernetesWatchRef { uid?: String, namespace: String, name?: String }
+    KubernetesWatchRef { uid?: String, namespace: String, name?: String, kind?: String }
 
     /// Selects objects by their labels.
     LabelSelector { match_labels?: BTreeMap<String, String>, match_expressions?: Vec<LabelSelectorRequirement> }
@@ -33,6 +37,8 @@ shape! {
     KubernetesDiscoveryStatus {
         monitor_start_time: Option<MicroTime>,
         pods: Vec<Pod>,
+        /// `JobComplete` if Jobs are watched, or `Failed` if there is no point in waiting for pods.
+        conditions?: Vec<Condition>,
         waiting?: Option<StateWaiting>,
         running?: Option<KubernetesDiscoveryStateRunning>,
     }
@@ -55,6 +61,8 @@ shape! {
         #[serde(rename = "ancestorUID")]
         ancestor_uid?: String,
         pod_template_spec_hash?: String,
+        /// Whether it was made from an earlier template.
+        outdated?: bool,
         /// The word in the status column of `kubectl get pods`.
         status: String,
         errors: Vec<String>,
@@ -65,7 +73,19 @@ shape! {
     PodOwner { name: String, api_version: String, kind: String, creation_timestamp: Option<Time> }
 
     /// What matters of a container.
-    Container { name: String, id: String, ready: bool, image: String, restarts: i32, state: ContainerState, ports: Vec<i32> }
+    Container {
+        name: String,
+        id: String,
+        ready: bool,
+        /// Whether a probe decides when it is ready.
+        probed?: bool,
+        /// Whether it had already been up for a while when the engine started, which shows as much as a probe.
+        settled?: bool,
+        image: String,
+        restarts: i32,
+        state: ContainerState,
+        ports: Vec<i32>,
+    }
 
     /// Where a container is in its life. At most one field is set.
     ContainerState {
@@ -79,4 +99,11 @@ shape! {
 
     /// A container has ended.
     ContainerStateTerminated { started_at: Time, finished_at: Time, reason?: String, exit_code: i32 }
+}
+
+impl Pod {
+    /// Whether it should be sent traffic.
+    pub fn is_ready(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == ConditionStatus::True)
+    }
 }

@@ -172,6 +172,29 @@ impl Object {
         set(&mut self.0, &["metadata", "annotations", key], value);
     }
 
+    /// Sets a string, making the maps on the way to it.
+    pub fn set_text(&mut self, path: &[&str], value: &str) {
+        set(&mut self.0, path, value);
+    }
+
+    /// The condition of this type in its status, if it holds.
+    pub fn condition(&self, kind: &str) -> Option<&Value> {
+        let mut conditions = self.0["status"]["conditions"].as_array()?.iter();
+        conditions.find(|condition| condition["type"] == kind && condition["status"] == "True")
+    }
+
+    /// Without a Secret's values, and without the copy of itself that an apply leaves in it.
+    #[must_use]
+    pub fn redacted(mut self) -> Self {
+        if let Some(Value::Object(annotations)) = self.0.pointer_mut("/metadata/annotations") {
+            annotations.remove(super::LAST_APPLIED);
+        }
+        if let (true, Value::Object(fields)) = (self.kind() == "Secret", &mut self.0) {
+            fields.retain(|field, _| field != "data" && field != "stringData");
+        }
+        self
+    }
+
     /// Moves it to a namespace.
     pub fn set_namespace(&mut self, namespace: &str) {
         set(&mut self.0, &["metadata", "namespace"], namespace);

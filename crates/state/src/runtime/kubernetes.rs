@@ -1,39 +1,106 @@
-use careen_api::{Container, KubernetesDeploy, KubernetesDiscoverySpec, MicroTime, Pod, PodReadiness, names};
+//! What a resource's pods say of it.
+
+use careen_api::{
+    ConditionStatus, Container, KubernetesDeploy, KubernetesDiscoverySpec, MicroTime, Pod, PodReadiness, names,
+};
 
 use super::Runtime;
 use crate::State;
 
-/// The pod that speaks for a resource: the newest that is not on its way out.
+/// The reasons for a container's wait that mean it has tried to start and could not.
+const STUCK: [&str; 9] = [
+    "CrashLoopBackOff",
+    "ImagePullBackOff",
+    "ErrImagePull",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "RunContainerError",
+];
+
+/// The pod that speaks for a resource: the newest of the current template that is not on its way out.
 pub(crate) fn current_pod<'a>(state: &'a State, resource: &str) -> Option<&'a Pod> {
     let discovery = state.get::<KubernetesDiscoverySpec>(&names::sanitize(resource))?;
-    discovery.status.pods.iter().filter(|pod| !pod.deleting).max_by_key(|pod| (pod.created_at, &pod.name))
+    current(&discovery.status.pods).max_by_key(|pod| (pod.created_at, &pod.name))
+}
+
+fn current(pods: &[Pod]) -> impl Iterator<Item = &Pod> {
+    pods.iter().filter(|pod| !pod.deleting && !pod.outdated)
 }
 
 pub(super) fn runtime(state: &State, resource: &str, deploy: &KubernetesDeploy) -> Runtime {
     if deploy.pod_readiness == PodReadiness::Ignore {
         return Runtime::Absent;
     }
-    let Some(pod) = current_pod(state, resource) else { return Runtime::Waiting("waiting-for-pod".to_owned()) };
-    let started = MicroTime::from(pod.created_at.0);
-    let failed = |error, may_recover| Runtime::Failed { started, finished: None, error, may_recover };
-    if let Some(container) = pod.init_containers.iter().chain(&pod.containers).find(|it| is_failing(it)) {
-        let error = format!("Pod {} in error state due to container {}: {}", pod.name, container.name, pod.status);
-        return failed(error, true);
+    let no_pod = || Runtime::Waiting("waiting-for-pod".to_owned());
+    // A status from before the last apply would speak of the old pods.
+    let discovery = state.get::<KubernetesDiscoverySpec>(&names::sanitize(resource));
+    let Some(status) = discovery.filter(|it| state.objects.is_observed(&it.key())).map(|it| &it.status) else {
+        return no_pod();
+    };
+    let newest = current_pod(state, resource);
+    let started = newest.map_or(status.monitor_start_time.unwrap_or_default(), |pod| pod.created_at.0.into());
+    let condition = |kind| status.conditions.iter().find(|condition| condition.r#type == kind);
+    if let Some(failure) = condition(names::FAILED) {
+        return Runtime::Failed {
+            started,
+            finished: newest.and_then(finished),
+            error: failure.message.clone(),
+            may_recover: false,
+        };
     }
-    match pod.phase.as_str() {
-        "Succeeded" => Runtime::Succeeded { started, finished: None },
-        "Failed" if pod.errors.is_empty() => failed(format!("Pod {:?} failed", pod.name), true),
-        "Failed" => failed(pod.errors.join("; "), true),
-        "Running" => {
-            let ready = deploy.pod_readiness == PodReadiness::Wait && pod.containers.iter().all(|it| it.ready);
-            Runtime::Running { started, ready, is_probed: false }
+    let is_job = deploy.pod_readiness == PodReadiness::Succeeded;
+    let complete = condition(names::JOB_COMPLETE).map(|condition| condition.status == ConditionStatus::True);
+    // Pods that have ended are history, but any replica that is still trying counts.
+    let trying: Vec<_> = current(&status.pods).filter(|pod| !matches!(&*pod.phase, "Succeeded" | "Failed")).collect();
+    match (newest, complete) {
+        (_, Some(true)) if is_job || trying.is_empty() => {
+            Runtime::Succeeded { started, finished: newest.and_then(finished) }
+        }
+        (None, _) => no_pod(),
+        (Some(pod), Some(false)) if pod.phase == "Succeeded" => {
+            Runtime::Running { started, ready: false, is_probed: false }
+        }
+        (Some(newest), _) => {
+            // One replica that is ready will do, unless another fails.
+            let telling = trying.iter().map(|pod| of_pod(pod, is_job)).min_by_key(|runtime| match runtime {
+                Runtime::Failed { .. } => 0,
+                Runtime::Running { ready: true, .. } => 1,
+                Runtime::Running { .. } => 2,
+                _ => 3,
+            });
+            telling.unwrap_or_else(|| of_pod(newest, is_job))
+        }
+    }
+}
+
+fn of_pod(pod: &Pod, is_job: bool) -> Runtime {
+    let started = MicroTime::from(pod.created_at.0);
+    let failed = |what: String| {
+        let error = [what].iter().chain(&pod.errors).map(String::as_str).collect::<Vec<_>>().join(": ");
+        Runtime::Failed { started, finished: finished(pod), error, may_recover: true }
+    };
+    match (&*pod.phase, pod.init_containers.iter().chain(&pod.containers).find(|it| is_failing(it))) {
+        ("Succeeded", _) => Runtime::Succeeded { started, finished: finished(pod) },
+        (_, Some(container)) => {
+            failed(format!("Pod {} in error state due to container {}: {}", pod.name, container.name, pod.status))
+        }
+        ("Failed", _) => failed(format!("Pod {:?} failed", pod.name)),
+        ("Running", _) => {
+            let ready = !is_job && pod.is_ready();
+            Runtime::Running { started, ready, is_probed: pod.containers.iter().all(|it| it.probed || it.settled) }
         }
         _ => Runtime::Waiting(pod.status.clone()),
     }
 }
 
+fn finished(pod: &Pod) -> Option<MicroTime> {
+    pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()).map(|end| end.finished_at.0.into()).max()
+}
+
 fn is_failing(container: &Container) -> bool {
-    let is_stuck = |reason: &str| reason.ends_with("BackOff") || reason.contains("Err") || reason == "InvalidImageName";
     container.state.terminated.as_ref().is_some_and(|end| end.exit_code != 0)
-        || container.state.waiting.as_ref().is_some_and(|waiting| is_stuck(&waiting.reason))
+        || container.state.waiting.as_ref().is_some_and(|waiting| STUCK.contains(&&*waiting.reason))
 }

@@ -1,0 +1,172 @@
+//! KubernetesApply: puts a resource's objects in the cluster, and removes those that it no longer has.
+
+mod deploy;
+mod inventory;
+pub(crate) mod prepare;
+pub(crate) mod remove;
+mod upsert;
+
+use std::sync::Arc;
+
+use careen_api::names::annotation;
+use careen_api::{
+    Condition, ConditionStatus, FileWatchSpec, ImageMap, ImageMapSpec, Key, KubernetesApply, KubernetesApplySpec,
+    KubernetesApplyStatus, Time, UIButtonSpec, names,
+};
+use careen_logs::Level;
+use careen_runtime::{Console, Context, Controller, Step, Task};
+use careen_state::Revision;
+
+use self::deploy::{Deploy, Deployed};
+use self::inventory::Inventory;
+use crate::cluster;
+
+#[derive(Default)]
+pub(crate) struct ApplyController {
+    status: KubernetesApplyStatus,
+    step: Step<Deployed>,
+    /// The last apply of an object that no resource schedules, until it is done, with what it was for.
+    unscheduled: Option<(Inputs, Option<Task<Deployed>>)>,
+    inventory: Inventory,
+    removal: Option<Task<()>>,
+    started: Option<Time>,
+}
+
+/// What an apply that nobody schedules is repeated for.
+#[derive(PartialEq)]
+struct Inputs {
+    generation: u64,
+    images: Vec<Arc<ImageMap>>,
+    restart: Revision,
+}
+
+pub(crate) enum Event {
+    Deployed(Result<Deployed, String>),
+    Removed(Result<(), String>),
+}
+
+impl Controller for ApplyController {
+    type Spec = KubernetesApplySpec;
+    type Event = Event;
+
+    fn reconcile(&mut self, apply: &KubernetesApply, cx: &mut Context<Self>) {
+        if cx.is_disabled(apply.spec.disable_source.as_ref(), &mut self.status.disable_status) {
+            self.status =
+                KubernetesApplyStatus { disable_status: self.status.disable_status.take(), ..Default::default() };
+            self.unscheduled = None;
+            self.finalize(apply, cx);
+        } else if let Some(removal) = &self.removal {
+            // What was disabled a moment ago must be gone before it is applied again.
+            removal.keep(cx, "remove", Event::Removed);
+        } else if apply.metadata.annotation(annotation::MANAGED_BY).is_none() {
+            self.apply_unscheduled(apply, cx);
+        } else {
+            let mut step = std::mem::take(&mut self.step);
+            step.drive(cx, Event::Deployed, |grant, cx| {
+                let console = cx.env().begin_step(&grant, "Deploying");
+                self.start(apply, cx, console, grant.reason.trigger.is_some() && grant.reason.files.is_empty())
+            });
+            self.step = step;
+        }
+        cx.set_status(&self.status);
+    }
+
+    fn handle(&mut self, event: Event, cx: &mut Context<Self>) {
+        match event {
+            Event::Deployed(result) => self.deployed(result, cx),
+            Event::Removed(result) => {
+                self.removal = None;
+                if let Err(error) = result {
+                    cx.log(Level::Error, &format!("Cannot delete the resource's objects: {error}"));
+                }
+            }
+        }
+    }
+
+    fn finalize(&mut self, apply: &KubernetesApply, cx: &mut Context<Self>) {
+        cx.own(Vec::new());
+        if self.removal.is_none() && !self.inventory.is_empty() && !cx.is_busy("step") {
+            self.removal = cluster::kubernetes(cx, &apply.spec.cluster).map(|connection| {
+                let (console, claims) = (cx.env().console(cx.span()), inventory::claims(cx, apply));
+                Task::new(self.inventory.remove_all(connection, console, claims, remove::time_limit(&apply.spec)))
+            });
+        }
+        self.removal.iter().for_each(|removal| removal.keep(cx, "remove", Event::Removed));
+    }
+}
+
+impl ApplyController {
+    fn apply_unscheduled(&mut self, apply: &KubernetesApply, cx: &mut Context<Self>) {
+        let restart_on = apply.spec.restart_on.clone().unwrap_or_default();
+        let watches = restart_on.file_watches.iter().map(|name| Key::of::<FileWatchSpec>(name));
+        let sources = watches.chain(restart_on.ui_buttons.iter().map(|name| Key::of::<UIButtonSpec>(name)));
+        let restart = sources.map(|key| cx.last_event(key)).max().unwrap_or_default();
+        let (Ok(images), Some(_)) = (images(&apply.spec, cx), cluster::kubernetes(cx, &apply.spec.cluster)) else {
+            return;
+        };
+        let inputs = Inputs { generation: apply.metadata.generation, images, restart };
+        if self.unscheduled.as_ref().is_none_or(|(last, _)| *last != inputs) {
+            let console = cx.env().console(cx.span());
+            self.unscheduled = Some((inputs, Some(self.start(apply, cx, console, false))));
+        }
+        if let Some((_, Some(task))) = &self.unscheduled {
+            task.keep(cx, "step", Event::Deployed);
+        }
+    }
+
+    fn start(
+        &mut self,
+        apply: &KubernetesApply,
+        cx: &mut Context<Self>,
+        console: Console,
+        force: bool,
+    ) -> Task<Deployed> {
+        self.status.last_apply_start_time = Some(cx.env().now());
+        let connection = cluster::kubernetes(cx, &apply.spec.cluster);
+        let connection = connection
+            .ok_or_else(|| format!("the cluster {:?} is not connected", cluster::name_or_default(&apply.spec.cluster)));
+        let deploy = connection.and_then(|connection| {
+            Ok(Deploy {
+                images: images(&apply.spec, cx)?,
+                claims: if self.inventory.is_empty() { Vec::new() } else { inventory::claims(cx, apply) },
+                logs_since: *self.started.get_or_insert_with(|| cluster::start_time(cx).into()),
+                threads: Arc::clone(&cx.env().effects.threads),
+                apply: Arc::new(apply.clone()),
+                inventory: self.inventory.clone(),
+                connection,
+                console,
+                force,
+            })
+        });
+        Task::new(async { deploy?.run().await })
+    }
+
+    fn deployed(&mut self, result: Result<Deployed, String>, cx: &mut Context<Self>) {
+        let now = cx.env().now();
+        self.status.last_apply_time = Some(now);
+        // After a failure the old pods still run, and are still followed.
+        let result = result.map(|deployed| {
+            let complete =
+                Condition { r#type: names::JOB_COMPLETE.into(), status: ConditionStatus::True, ..Condition::default() };
+            self.status.conditions = deployed.has_complete_job.then_some(complete).into_iter().collect();
+            (self.status.result_yaml, self.status.applied_input_hash) = (deployed.yaml, deployed.input_hash);
+            cx.own(deployed.discovery.into_iter().collect());
+        });
+        self.status.error = result.clone().err().unwrap_or_default();
+        cx.set_status(&self.status);
+        if let Some((_, task)) = &mut self.unscheduled {
+            *task = None;
+            result.as_ref().inspect_err(|error| cx.log(Level::Error, &format!("Apply failed: {error}"))).ok();
+        }
+        self.step.finish(cx, result);
+    }
+}
+
+fn images(spec: &KubernetesApplySpec, cx: &mut Context<ApplyController>) -> Result<Vec<Arc<ImageMap>>, String> {
+    let mut built =
+        |name: &String| cx.get::<ImageMapSpec>(name).filter(|map| !map.status.image_from_cluster.is_empty());
+    spec.image_maps
+        .iter()
+        .map(|name| built(name).ok_or_else(|| format!("the image {name:?} has not been built")))
+        .collect()
+}

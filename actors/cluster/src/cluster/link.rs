@@ -1,0 +1,95 @@
+//! The worker that connects, and then checks the connection's health until that fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use careen_api::{ClusterConnection, ClusterStatus, DockerClusterConnection, KubernetesClusterConnection};
+use careen_effects::clusters::{Connection, Docker, Kubernetes};
+use careen_runtime::{Backoff, Failure, Worker, WorkerContext};
+use jiff::SignedDuration;
+use tokio::time::{sleep, timeout};
+
+use super::survey::{UNKNOWN, survey};
+
+/// Together these bound how long a link that has gone silent goes unnoticed.
+const CHECK_PERIOD: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(6);
+/// While the architecture is unknown, it is looked for again after this many checks.
+const CHECKS_PER_SURVEY: u32 = 10;
+/// The server tells its time to the second, so a smaller difference is not skew.
+const LEAST_SKEW: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(PartialEq)]
+pub(super) struct Link(pub ClusterConnection);
+
+/// A connection works, and this is what is known of its other end.
+pub(crate) struct News {
+    pub connection: Connection,
+    pub status: ClusterStatus,
+    /// How to get a local registry, if there is none.
+    pub advice: Option<String>,
+}
+
+impl Worker for Link {
+    type Report = Box<News>;
+    type Memory = ();
+
+    fn backoff(&self) -> Option<Backoff> {
+        Some(Backoff::from_millis(500, 5000))
+    }
+
+    async fn run(&self, (): &mut (), cx: &WorkerContext<Box<News>>) -> Result<(), Failure> {
+        match &self.0 {
+            ClusterConnection { kubernetes: Some(overrides), .. } => kubernetes(overrides, cx).await,
+            ClusterConnection { docker: Some(docker), .. } => self::docker(docker, cx).await,
+            _ => Err("the spec has no connection: set connection.kubernetes or connection.docker".into()),
+        }
+    }
+}
+
+async fn promptly<T, E: Into<Failure>>(who: &str, call: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
+    timeout(PATIENCE, call).await.map_err(|_| format!("{who} did not answer within {PATIENCE:?}"))?.map_err(Into::into)
+}
+
+async fn kubernetes(own: &KubernetesClusterConnection, cx: &WorkerContext<Box<News>>) -> Result<(), Failure> {
+    let general = &cx.env.settings.kubernetes;
+    let either = |own: &String, general: &String| if own.is_empty() { general } else { own }.clone();
+    let overrides = KubernetesClusterConnection {
+        context: either(&own.context, &general.context),
+        namespace: either(&own.namespace, &general.namespace),
+    };
+    let client = cx.env.effects.kubernetes.connect(&overrides).await?;
+    let who = format!("the cluster of the context {:?}", client.context().name);
+    loop {
+        let check = async { client.check().await.map(|health| (health, cx.env.effects.clock.now())) };
+        let ((health, now), mut found) = promptly(&who, futures::future::try_join(check, survey(&*client))).await?;
+        let skew = health.time.map(|time| time.duration_since(now)).filter(|skew| skew.abs() > LEAST_SKEW);
+        let connection =
+            Kubernetes { client: Arc::clone(&client), runs_docker: found.runs_docker, skew: skew.unwrap_or_default() };
+        let is_complete = found.status.arch != UNKNOWN;
+        found.status.version = health.version;
+        cx.report(Box::new(News {
+            connection: Connection::Kubernetes(connection),
+            status: found.status,
+            advice: found.advice,
+        }));
+        for _ in (0u64..).take_while(|&checks| is_complete || checks < CHECKS_PER_SURVEY.into()) {
+            sleep(CHECK_PERIOD).await;
+            promptly(&who, client.check()).await?;
+        }
+    }
+}
+
+async fn docker(spec: &DockerClusterConnection, cx: &WorkerContext<Box<News>>) -> Result<(), Failure> {
+    let overrides =
+        (!spec.host.is_empty()).then(|| ("DOCKER_HOST".to_owned(), spec.host.clone())).into_iter().collect();
+    let engine = promptly("Docker", cx.env.effects.docker.connect(&overrides)).await?;
+    let info = engine.info();
+    let arch = if info.arch.is_empty() { UNKNOWN } else { &info.arch }.to_owned();
+    let status = ClusterStatus { arch, version: info.version.clone(), ..ClusterStatus::default() };
+    cx.report(Box::new(News { connection: Connection::Docker(Docker(Arc::clone(&engine))), status, advice: None }));
+    loop {
+        sleep(CHECK_PERIOD).await;
+        promptly("Docker", engine.check()).await?;
+    }
+}

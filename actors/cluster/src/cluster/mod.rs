@@ -1,0 +1,134 @@
+//! Cluster: holds the connection to Kubernetes or Docker, and runs the watches that others share.
+
+mod link;
+mod survey;
+
+use std::collections::BTreeSet;
+
+use careen_api::{Cluster, ClusterConnection, ClusterSpec, ClusterStatus, names};
+use careen_effects::clusters::{Connection, Connections, Kubernetes};
+use careen_logs::Level;
+use careen_runtime::{Context, Controller, Notice};
+use jiff::Timestamp;
+
+use self::link::{Link, News};
+use crate::watch::{Bell, Watch, Watches};
+
+/// How many attempts in a row must fail before a cluster that was up counts as down.
+const FAILURES_TOLERATED: u32 = 4;
+
+/// The name of the Cluster that a spec's `cluster` field means.
+pub(crate) fn name_or_default(cluster: &str) -> &str {
+    if cluster.is_empty() { names::DEFAULT_CLUSTER } else { cluster }
+}
+
+/// The connection of a Kubernetes cluster, if it has one. The reader is woken when that changes.
+pub(crate) fn kubernetes<C: Controller>(cx: &mut Context<C>, cluster: &str) -> Option<Kubernetes> {
+    let name = name_or_default(cluster);
+    cx.get::<ClusterSpec>(name)?;
+    match cx.env().service::<Connections>().get(name)? {
+        Connection::Kubernetes(connection) => Some(connection),
+        Connection::Docker(_) => None,
+    }
+}
+
+/// When the engine started.
+pub(crate) fn start_time<C: Controller>(cx: &Context<C>) -> Timestamp {
+    let now = cx.env().effects.clock.now();
+    now.checked_sub(cx.epoch().elapsed()).unwrap_or(now)
+}
+
+#[derive(Default)]
+pub(crate) struct ClusterController {
+    target: Option<ClusterConnection>,
+    connection: Option<Connection>,
+    status: ClusterStatus,
+    failures: u32,
+    has_default_registry: bool,
+    started: Option<Timestamp>,
+    /// What has been logged once, and is not to be again.
+    said: BTreeSet<String>,
+    demand: Bell,
+}
+
+pub(crate) enum Event {
+    Link(Notice<Box<News>>),
+    Watch(Notice<String>),
+    Demand,
+}
+
+impl Controller for ClusterController {
+    type Spec = ClusterSpec;
+    type Event = Event;
+
+    fn reconcile(&mut self, cluster: &Cluster, cx: &mut Context<Self>) {
+        let watches = cx.env().service::<Watches>();
+        let target = cluster.spec.connection.clone().unwrap_or_default();
+        if self.target.replace(target.clone()).is_some_and(|old| old != target) {
+            (self.connection, self.status, self.failures) = (None, ClusterStatus::default(), 0);
+            watches.forget(cluster.name());
+        }
+        self.has_default_registry = cluster.spec.default_registry.is_some();
+        cx.keep("link", Link(target), Event::Link);
+        cx.env().service::<Connections>().set(cluster.name(), self.connection.clone());
+        cx.set_status(&self.status);
+
+        let Some(Connection::Kubernetes(connection)) = &self.connection else { return };
+        let since = *self.started.get_or_insert_with(|| start_time(cx));
+        cx.keep("demand", self.demand.clone(), |_| Event::Demand);
+        for (namespace, kind) in watches.demand(cluster.name(), &self.demand) {
+            let key = format!("{kind:?}:{}", namespace.name());
+            cx.keep(&key, Watch { connection: connection.clone(), namespace, kind, since }, Event::Watch);
+        }
+    }
+
+    fn handle(&mut self, event: Event, cx: &mut Context<Self>) {
+        match event {
+            Event::Link(Notice::Report(news)) => self.connected(*news, cx),
+            Event::Link(Notice::Failed(error)) => {
+                self.failures += 1;
+                if (self.connection.is_none() || self.failures > FAILURES_TOLERATED) && self.status.error != error {
+                    cx.log(Level::Error, &format!("Cluster status error: {error}"));
+                    self.status.error = error;
+                }
+            }
+            Event::Watch(Notice::Report(refusal)) => self.say_once(cx, Level::Warn, refusal),
+            // The health check speaks for the link.
+            Event::Watch(Notice::Failed(error)) => cx.log(Level::Debug, &format!("A watch failed: {error}")),
+            Event::Demand => {}
+        }
+    }
+
+    fn finalize(&mut self, cluster: &Cluster, cx: &mut Context<Self>) {
+        cx.env().service::<Connections>().set(cluster.name(), None);
+        cx.env().service::<Watches>().forget(cluster.name());
+    }
+}
+
+impl ClusterController {
+    fn connected(&mut self, News { connection, mut status, advice }: News, cx: &mut Context<Self>) {
+        if !self.status.error.is_empty() {
+            cx.log(Level::Info, "Connected to the cluster");
+        }
+        if let Some(registry) = &status.registry {
+            let instead = if self.has_default_registry { ", and using it instead of the default_registry" } else { "" };
+            self.say_once(
+                cx,
+                Level::Info,
+                format!("Auto-detected local registry from environment: {}{instead}", registry.host),
+            );
+        } else if let Some(advice) = advice.filter(|_| !self.has_default_registry) {
+            self.say_once(cx, Level::Warn, advice);
+        }
+        let is_new = self.connection.as_ref() != Some(&connection);
+        status.connected_at = if is_new { Some(cx.env().now()) } else { self.status.connected_at };
+        (self.connection, self.status, self.failures) = (Some(connection), status, 0);
+    }
+
+    fn say_once(&mut self, cx: &Context<Self>, level: Level, text: String) {
+        if !self.said.contains(&text) {
+            cx.log(level, &text);
+            self.said.insert(text);
+        }
+    }
+}

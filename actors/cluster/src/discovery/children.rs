@@ -1,0 +1,62 @@
+//! The PodLogStreams and the PortForward that a discovery owns.
+
+use careen_api::names::{self, annotation};
+use careen_api::{
+    AnyObject, Forward, KubernetesDiscovery, KubernetesDiscoverySpec, Pod, PodLogStream, PodLogStreamSpec, PortForward,
+    PortForwardSpec,
+};
+
+pub(super) fn log_stream_name(discovery: &KubernetesDiscovery, pod: &Pod) -> String {
+    names::sanitize(&format!("{}-{}-{}", discovery.name(), pod.namespace, pod.name))
+}
+
+pub(super) fn all(discovery: &KubernetesDiscovery, pods: &[Pod], forward: Option<PortForwardSpec>) -> Vec<AnyObject> {
+    let resource = discovery.metadata.resource().unwrap_or_default();
+    let template = discovery.spec.pod_log_stream_template_spec.clone().unwrap_or_default();
+    let log_stream = |pod: &Pod| {
+        let spec = PodLogStreamSpec {
+            pod: pod.name.clone(),
+            namespace: pod.namespace.clone(),
+            since_time: template.since_time,
+            only_containers: template.only_containers.clone(),
+            ignore_containers: template.ignore_containers.clone(),
+            cluster: discovery.spec.cluster.clone(),
+        };
+        let stream = PodLogStream::new(log_stream_name(discovery, pod), spec).annotated(annotation::RESOURCE, resource);
+        stream.annotated(annotation::SPAN_ID, format!("pod:{resource}:{}", pod.name)).into()
+    };
+    let forward =
+        forward.map(|spec| PortForward::new(discovery.name(), spec).annotated(annotation::RESOURCE, resource).into());
+    pods.iter().map(log_stream).chain(forward).collect()
+}
+
+/// Forwards to the pod that is likeliest to answer, or to the last one if there is none.
+pub(super) fn forward(
+    spec: &KubernetesDiscoverySpec,
+    pods: &[Pod],
+    last: Option<PortForwardSpec>,
+) -> Option<PortForwardSpec> {
+    let template = spec.port_forward_template_spec.as_ref().filter(|template| !template.forwards.is_empty())?;
+    let best = pods.iter().max_by_key(|pod| {
+        let is_over = pod.deleting || matches!(&*pod.phase, "Succeeded" | "Failed");
+        (!is_over, pod.is_ready(), !pod.outdated, pod.phase == "Running", pod.created_at, &pod.name)
+    });
+    let Some(pod) = best else { return last };
+    let declared: Vec<_> = pod.containers.iter().flat_map(|container| &container.ports).copied().collect();
+    // A lone number means that port if the pod declares it or none at all, and otherwise the first that it declares.
+    let complete = |forward: &Forward| {
+        let container_port = match (forward.container_port, declared.first()) {
+            (0, Some(&first)) if !declared.contains(&forward.local_port) => first,
+            (0, _) => forward.local_port,
+            (given, _) => given,
+        };
+        Forward { container_port, ..forward.clone() }
+    };
+    let forwards = template.forwards.iter().map(complete).collect();
+    Some(PortForwardSpec {
+        pod_name: pod.name.clone(),
+        namespace: pod.namespace.clone(),
+        forwards,
+        cluster: spec.cluster.clone(),
+    })
+}

@@ -1,0 +1,131 @@
+//! KubernetesDiscovery: finds a resource's pods, and has their logs streamed and their ports forwarded.
+
+mod children;
+mod pod;
+mod rollout;
+mod search;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use careen_api::{
+    KubernetesDiscovery, KubernetesDiscoverySpec, KubernetesDiscoveryStateRunning, KubernetesDiscoveryStatus, Pod,
+    PodLogStreamSpec, PortForwardSpec, StateWaiting,
+};
+use careen_logs::Level;
+use careen_runtime::{Context, Controller, Task};
+
+pub(crate) use self::pod::containers;
+use self::search::{Found, search};
+use crate::cluster;
+use crate::watch::{Bell, Watches};
+
+/// How long the news that a container has ended waits for its last lines to reach the log.
+const LAST_LINES: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct DiscoveryController {
+    status: KubernetesDiscoveryStatus,
+    bell: Bell,
+    /// It stays when its pod goes, so that the local port stays bound.
+    forward: Option<PortForwardSpec>,
+    /// The number of the last event logged, by namespace.
+    events: BTreeMap<String, u64>,
+    /// Runs while last lines are awaited, of the containers with these ids.
+    awaiting: Option<(Task<()>, BTreeSet<String>)>,
+    /// The ids of the containers whose last lines are awaited no longer.
+    given_up: BTreeSet<String>,
+}
+
+pub(crate) enum Event {
+    News,
+    WaitedEnough,
+}
+
+impl Controller for DiscoveryController {
+    type Spec = KubernetesDiscoverySpec;
+    type Event = Event;
+
+    fn reconcile(&mut self, discovery: &KubernetesDiscovery, cx: &mut Context<Self>) {
+        cx.keep("news", self.bell.clone(), |_| Event::News);
+        let Some(connection) = cluster::kubernetes(cx, &discovery.spec.cluster) else {
+            return self.wait("ClusterUnavailable", cx);
+        };
+        let watches = cx.env().service::<Watches>();
+        let found =
+            search(&discovery.spec, &watches, &connection.client.context().namespace, &self.bell, &mut self.events);
+        let Some(Found { mut pods, conditions, events }) = found else { return self.wait("WaitingForPods", cx) };
+        events.iter().for_each(|text| cx.log(Level::Info, text));
+
+        self.forward = children::forward(&discovery.spec, &pods, self.forward.take());
+        cx.own(children::all(discovery, &pods, self.forward.clone()));
+        if self.awaits_last_lines(discovery, &pods, cx) {
+            return;
+        }
+        let started = *self.status.monitor_start_time.get_or_insert_with(|| cx.env().now());
+        let engine_start = cluster::start_time(cx).as_second() + connection.skew.as_secs();
+        for container in pods.iter_mut().flat_map(|pod| &mut pod.containers) {
+            // Start times are cut to the second.
+            container.settled =
+                container.state.running.as_ref().is_some_and(|run| run.started_at.0.as_second() + 2 <= engine_start);
+        }
+        for (level, text) in rollout::news(&self.status.pods, &pods, engine_start) {
+            cx.log(level, &text);
+        }
+        (self.status.waiting, self.status.running) =
+            (None, Some(KubernetesDiscoveryStateRunning { start_time: started }));
+        (self.status.pods, self.status.conditions) = (pods, conditions);
+        cx.set_status(&self.status);
+    }
+
+    fn handle(&mut self, event: Event, _: &mut Context<Self>) {
+        if let Event::WaitedEnough = event {
+            self.given_up.extend(self.awaiting.take().into_iter().flat_map(|(_, ids)| ids));
+        }
+    }
+}
+
+impl DiscoveryController {
+    fn wait(&mut self, reason: &str, cx: &mut Context<Self>) {
+        self.status = KubernetesDiscoveryStatus {
+            waiting: Some(StateWaiting { reason: reason.to_owned() }),
+            ..Default::default()
+        };
+        cx.set_status(&self.status);
+    }
+
+    /// A `ci` run may end on the news that a container has, and the lines that say why must be printed before that.
+    fn awaits_last_lines(&mut self, discovery: &KubernetesDiscovery, pods: &[Pod], cx: &mut Context<Self>) -> bool {
+        let mut ended = BTreeSet::new();
+        let mut unread = BTreeSet::new();
+        for pod in pods.iter().filter(|pod| !pod.deleting && !pod.outdated) {
+            let all = pod.init_containers.iter().chain(&pod.containers);
+            for container in
+                all.filter(|it| it.state.terminated.is_some() || (it.state.waiting.is_some() && !it.id.is_empty()))
+            {
+                let stream = cx.get::<PodLogStreamSpec>(&children::log_stream_name(discovery, pod));
+                let statuses = stream.as_ref().map_or(&[][..], |stream| &stream.status.container_statuses);
+                let status = statuses.iter().find(|status| status.name == container.name);
+                // A stream that has statuses but none for this container leaves it out.
+                let is_read = status.map_or(!statuses.is_empty(), |status| status.terminated);
+                ended.insert(&container.id);
+                unread.extend((!is_read && !self.given_up.contains(&container.id)).then(|| container.id.clone()));
+            }
+        }
+        self.given_up.retain(|id| ended.contains(id));
+        if unread.is_empty() {
+            self.awaiting = None;
+            return false;
+        }
+        let timer = || {
+            Task::new(async {
+                tokio::time::sleep(LAST_LINES).await;
+                Ok(())
+            })
+        };
+        let (timer, ids) = self.awaiting.get_or_insert_with(|| (timer(), BTreeSet::new()));
+        *ids = unread;
+        timer.keep(cx, "last-lines", |_| Event::WaitedEnough);
+        true
+    }
+}

@@ -1,0 +1,139 @@
+//! The worker that follows one container through its restarts.
+
+use std::time::Duration;
+
+use careen_api::Container;
+use careen_effects::clusters::Kubernetes;
+use careen_effects::kubernetes::{ApiError, ContainerRef, LogRequest};
+use careen_formats::timestamped::Cursor;
+use careen_logs::{Span, Writer};
+use careen_runtime::{Backoff, Failure, Latest, Worker, WorkerContext};
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use tokio::time::timeout;
+
+/// How long after a stream has ended the pod's status may take to say that its container did.
+const STATUS_LAG: Duration = Duration::from_secs(1);
+
+/// One run of a container, as the pod's status has it.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Run {
+    id: String,
+    restarts: i32,
+    is_running: bool,
+}
+
+impl Run {
+    /// `None` until the container has first started. While it waits to restart, its last run is the one.
+    pub(super) fn of(container: &Container) -> Option<Self> {
+        let run = Self {
+            id: container.id.clone(),
+            restarts: container.restarts,
+            is_running: container.state.running.is_some(),
+        };
+        (!run.id.is_empty()).then_some(run)
+    }
+}
+
+/// How far the output has been read. One cursor serves all runs, as they follow each other in time.
+#[derive(Default)]
+pub(super) struct Place {
+    cursor: Cursor,
+    /// The runs before the one with this many restarts have been read to their ends.
+    read_before: i32,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Progress {
+    Streaming,
+    /// This run has ended, and all its output is in the log.
+    Read(Run),
+}
+
+#[derive(PartialEq)]
+pub(super) struct Follow {
+    pub connection: Kubernetes,
+    pub container: ContainerRef,
+    pub since: Option<Timestamp>,
+    pub prefix: String,
+    pub span: Span,
+    pub run: Latest<Option<Run>>,
+    pub place: Latest<Place>,
+}
+
+impl Worker for Follow {
+    type Report = Progress;
+    type Memory = Option<Writer>;
+
+    fn backoff(&self) -> Option<Backoff> {
+        Some(Backoff::from_millis(200, 5000))
+    }
+
+    async fn run(&self, writer: &mut Option<Writer>, cx: &WorkerContext<Progress>) -> Result<(), Failure> {
+        let writer = writer.get_or_insert_with(|| cx.env.logs.writer(self.span.clone()).prefixed(&self.prefix));
+        loop {
+            let run = self.run.until(Option::clone).await;
+            if self.place.update(|place| place.read_before) < run.restarts {
+                self.read_ended(true, writer, cx).await?;
+            }
+            self.place.update(|place| place.read_before = run.restarts);
+            let seen = Some(run.clone());
+            if run.is_running {
+                self.read(false, writer, cx).await?;
+                self.place.update(|place| place.cursor.take_complaint()).map_or(Ok(()), Err)?;
+                timeout(STATUS_LAG, self.run.other_than(&seen)).await.ok();
+            } else {
+                self.read_ended(false, writer, cx).await?;
+                self.place.update(|place| place.read_before += 1);
+                cx.report(Progress::Read(run));
+                self.run.other_than(&seen).await;
+            }
+        }
+    }
+}
+
+impl Follow {
+    /// Reads a run that has ended, if the node still has it. Its last line is whole even without a newline.
+    async fn read_ended(
+        &self,
+        previous: bool,
+        writer: &mut Writer,
+        cx: &WorkerContext<Progress>,
+    ) -> Result<(), ApiError> {
+        self.read(previous, writer, cx)
+            .await
+            .or_else(|error| if matches!(error.code, Some(400 | 404)) { Ok(()) } else { Err(error) })?;
+        let mut text = Vec::new();
+        self.place.update(|place| {
+            place.cursor.finish(&mut text);
+            place.cursor.take_complaint();
+        });
+        writer.write(&text);
+        Ok(())
+    }
+
+    /// Reads until the server ends the stream.
+    async fn read(&self, previous: bool, writer: &mut Writer, cx: &WorkerContext<Progress>) -> Result<(), ApiError> {
+        let start = self.since.and_then(|since| since.checked_add(self.connection.skew).ok());
+        let since = self.place.update(|place| place.cursor.resume()).max(start);
+        let mut chunks =
+            self.connection.client.logs(&LogRequest { container: self.container.clone(), since, previous });
+        let (mut text, mut is_reported) = (Vec::new(), false);
+        loop {
+            // A quiet stream that has not failed after a moment is open.
+            let next =
+                if is_reported { Ok(chunks.try_next().await) } else { timeout(STATUS_LAG, chunks.try_next()).await };
+            if let Ok(chunk) = next {
+                let Some(chunk) = chunk? else { break };
+                self.place.update(|place| place.cursor.feed(&chunk, &mut text));
+                writer.write(&text);
+                text.clear();
+            }
+            if !std::mem::replace(&mut is_reported, true) {
+                cx.report(Progress::Streaming);
+            }
+            writer.ready().await;
+        }
+        Ok(())
+    }
+}
