@@ -1,14 +1,17 @@
 //! Workers that do one thing once.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
+use careen_logs::Level;
 use careen_state::{Grant, RunId};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use crate::{Context, Controller, Failure, Notice, Worker, WorkerContext};
+use crate::{Console, Context, Controller, Failure, Notice, Worker, WorkerContext};
 
 /// A future as a worker. Clones are the same task, so it runs once however often it is kept.
 pub struct Task<T>(Rc<Cell<Option<Work<T>>>>);
@@ -48,12 +51,26 @@ impl<T: Send + 'static> Worker for Task<T> {
     }
 }
 
-/// Carries out the steps that the scheduler grants an object, as a task each.
-pub struct Step<T>(Option<(RunId, Task<T>)>);
+impl Task<()> {
+    /// Ends after a while.
+    pub fn timer(wait: Duration) -> Self {
+        Self::new(async move {
+            tokio::time::sleep(wait).await;
+            Ok(())
+        })
+    }
+}
+
+/// Carries out an object's work as one task at a time: when the scheduler grants it or, for an object that belongs to
+/// no resource, when its inputs change.
+pub struct Step<T> {
+    current: Option<(Option<RunId>, Task<T>)>,
+    inputs: Option<Box<dyn Any>>,
+}
 
 impl<T> Default for Step<T> {
     fn default() -> Self {
-        Self(None)
+        Self { current: None, inputs: None }
     }
 }
 
@@ -66,16 +83,33 @@ impl<T: Send + 'static> Step<T> {
         start: impl FnOnce(Arc<Grant>, &mut Context<C>) -> Task<T>,
     ) -> bool {
         let grant = cx.grant();
-        self.0.take_if(|(run, _)| grant.as_ref().is_none_or(|grant| grant.run != *run));
+        self.current.take_if(|(run, _)| *run != grant.as_ref().map(|grant| grant.run));
         let Some(grant) = grant else { return false };
-        self.0.get_or_insert_with(|| (grant.run, start(grant, cx))).1.keep(cx, "step", event);
+        self.current.get_or_insert_with(|| (Some(grant.run), start(grant, cx))).1.keep(cx, "step", event);
         true
     }
 
-    /// Tells the scheduler how the step ended.
+    /// Keeps a task going that `start` makes anew whenever `inputs` differ from the last.
+    pub fn follow<C: Controller, I: PartialEq + 'static>(
+        &mut self,
+        cx: &mut Context<C>,
+        inputs: I,
+        event: fn(Result<T, String>) -> C::Event,
+        start: impl FnOnce(Console, &mut Context<C>) -> Task<T>,
+    ) {
+        if self.inputs.as_ref().and_then(|last| last.downcast_ref()) != Some(&inputs) {
+            self.inputs = Some(Box::new(inputs));
+            self.current = Some((None, start(cx.env().console(cx.span()), cx)));
+        }
+        self.current.iter().for_each(|(_, task)| task.keep(cx, "step", event));
+    }
+
+    /// Tells the scheduler how the step ended, or the user if it failed and nobody had scheduled it.
     pub fn finish<C: Controller>(&mut self, cx: &mut Context<C>, result: Result<(), String>) {
-        if let Some((run, _)) = self.0.take() {
-            cx.finish(run, result);
+        match (self.current.take(), result) {
+            (Some((Some(run), _)), result) => cx.finish(run, result),
+            (_, Err(error)) => cx.log(Level::Error, &error),
+            (_, Ok(())) => {}
         }
     }
 }

@@ -25,7 +25,7 @@ pub struct Project {
     pub docker_prune: DockerPrune,
 }
 
-/// When to remove the images, containers and build cache that earlier builds left behind.
+/// When to remove the images that earlier builds left behind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DockerPrune {
     /// Whether to prune at all.

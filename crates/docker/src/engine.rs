@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bollard::errors::Error as Failure;
-use bollard::query_parameters::{InspectImageOptions, PushImageOptions, TagImageOptions};
+use bollard::query_parameters::{
+    InspectImageOptions, ListImagesOptions, PushImageOptions, RemoveImageOptions, TagImageOptions,
+};
 use bollard::{API_DEFAULT_VERSION, Docker};
 use bytes::Bytes;
 use careen_effects::clusters::Exec;
-use careen_effects::docker::{self, Build, BuildContext, BuildEvent, Container, Error, Info};
+use careen_effects::docker::{self, Build, BuildContext, BuildEvent, Container, Error, Image, Info};
 use careen_effects::offload::{Offload, Sender, with_causes};
 use careen_formats::image::Reference;
 use futures::StreamExt;
@@ -137,6 +139,29 @@ impl docker::Engine for Engine {
         let options =
             TagImageOptions { repo: Some(name.familiar_name()), tag: Some(name.tag().unwrap_or("latest").into()) };
         self.offload.run(async move { daemon.client.tag_image(&image, Some(options)).await.map_err(|error| daemon.explain(error)) }).await
+    }
+
+    async fn images(&self, (key, value): (&str, &str)) -> Result<Vec<Image>, Error> {
+        let daemon = Arc::clone(&self.daemon);
+        let options = ListImagesOptions {
+            filters: Some([("label".into(), vec![format!("{key}={value}")])].into()),
+            ..Default::default()
+        };
+        let listed = self
+            .offload
+            .run(async move { daemon.client.list_images(Some(options)).await.map_err(|error| daemon.explain(error)) });
+        let images = listed.await?.into_iter().map(|image| Image {
+            names: image.repo_tags.iter().filter_map(|name| name.parse().ok()).collect(),
+            created: Timestamp::from_second(image.created).unwrap_or_default(),
+        });
+        Ok(images.collect())
+    }
+
+    async fn untag(&self, name: &Reference) -> Result<(), Error> {
+        let (daemon, name) = (Arc::clone(&self.daemon), name.to_string());
+        let remove =
+            async move { daemon.found(daemon.client.remove_image(&name, None::<RemoveImageOptions>, None).await) };
+        self.offload.run(remove).await.map(drop)
     }
 
     fn push(&self, image: &Reference) -> BoxStream<'static, Result<String, Error>> {

@@ -50,6 +50,12 @@ pub trait Engine: Send + Sync {
     /// Gives an image a further name.
     async fn tag(&self, image: &str, name: &Reference) -> Result<(), Error>;
 
+    /// The images that have this label with this value.
+    async fn images(&self, label: (&str, &str)) -> Result<Vec<Image>, Error>;
+
+    /// Removes a name, and the image with its last one. It fails if a container needs the image.
+    async fn untag(&self, name: &Reference) -> Result<(), Error>;
+
     /// Pushes an image with the user's credentials, and tells its progress in lines.
     fn push(&self, image: &Reference) -> BoxStream<'static, Result<String, Error>>;
 
@@ -155,6 +161,15 @@ pub struct Step {
     pub took: Option<Duration>,
     /// Why it failed, if it did.
     pub error: String,
+}
+
+/// An image in an engine.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    /// Its tagged names.
+    pub names: Vec<Reference>,
+    /// When it was built.
+    pub created: Timestamp,
 }
 
 /// A container.

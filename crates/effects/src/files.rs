@@ -11,6 +11,11 @@ pub trait Files: Send + Sync {
     /// What is at `path`, following symbolic links.
     fn stat(&self, path: &Path) -> io::Result<FileInfo>;
 
+    /// What is at `path` itself. A file system with no links or modes need not say more than [`stat`](Self::stat).
+    fn entry(&self, path: &Path) -> io::Result<Entry> {
+        Ok(if self.stat(path)?.is_dir { Entry::Folder { mode: 0o755 } } else { Entry::File { mode: 0o644 } })
+    }
+
     /// The full paths in a folder, sorted, each with whether it is itself a folder.
     fn list(&self, dir: &Path) -> io::Result<Vec<(PathBuf, bool)>>;
 
@@ -25,4 +30,26 @@ pub struct FileInfo {
     pub is_dir: bool,
     /// Changes when the file does.
     pub stamp: u64,
+}
+
+/// What it takes, besides its content, to make a copy of something in a file system.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A regular file.
+    File {
+        /// Its permission bits.
+        mode: u32,
+    },
+    /// A folder.
+    Folder {
+        /// Its permission bits.
+        mode: u32,
+    },
+    /// A symbolic link.
+    Link {
+        /// What it says, which need not exist.
+        target: PathBuf,
+    },
+    /// A socket, pipe or device, which cannot be copied.
+    Other,
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use parse_dockerfile::{Flag, Instruction};
+use parse_dockerfile::{Flag, Instruction, Source};
 
 use crate::image::{Reference, Selector};
 
@@ -129,4 +129,12 @@ fn expand(word: &str, args: &BTreeMap<String, String>) -> String {
         limit = at;
     }
     text
+}
+
+/// Whether an `ADD` may fetch from a URL or a git repository, whose content can change while the file stays the same.
+pub fn fetches(dockerfile: &str) -> bool {
+    let is_remote = |source: &Source| matches!(source, Source::Path(path) if path.value.contains("://") || path.value.contains(['$', '@']));
+    let mut instructions =
+        parse_dockerfile::parse_iter(crate::without_bom(dockerfile)).into_iter().flatten().map_while(Result::ok);
+    instructions.any(|instruction| matches!(instruction, Instruction::Add(add) if add.src.iter().any(is_remote)))
 }

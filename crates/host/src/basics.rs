@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use careen_effects::files::FileInfo;
+use careen_effects::files::{Entry, FileInfo};
 use careen_effects::{clock, files, threads};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -46,6 +46,17 @@ impl files::Files for Files {
         let mut hasher = DefaultHasher::new();
         (info.ino(), info.len(), info.ctime(), info.ctime_nsec()).hash(&mut hasher);
         Ok(FileInfo { is_dir: info.is_dir(), stamp: hasher.finish() })
+    }
+
+    fn entry(&self, path: &Path) -> io::Result<Entry> {
+        let info = fs::symlink_metadata(path)?;
+        let mode = info.mode() & 0o7777;
+        Ok(match info.file_type() {
+            kind if kind.is_file() => Entry::File { mode },
+            kind if kind.is_dir() => Entry::Folder { mode },
+            kind if kind.is_symlink() => Entry::Link { target: fs::read_link(path)? },
+            _ => Entry::Other,
+        })
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<(PathBuf, bool)>> {

@@ -8,6 +8,7 @@
 
 mod action;
 mod disable;
+mod live_update;
 mod objects;
 mod project;
 mod resource;
@@ -22,6 +23,7 @@ mod targets;
 mod view;
 
 pub use action::{Action, Message, Moment, Turn};
+pub use live_update::FALL_BACK;
 pub use objects::Revision;
 pub use resource::{Reason, Trigger};
 pub use runs::{CANCELLED, Grant, RunId};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use careen_api::{
-    ClusterSpec, ConfigMapSpec, Deploy, FileWatchSpec, ImageMapSpec, ImageTarget, Key, KubernetesApplySpec,
-    KubernetesDiscoverySpec, LiveUpdateSpec, Project, Resource, SessionCISpec, TiltfileSpec, UIButtonSpec,
-    UIResourceSpec, names,
+    ClusterSpec, ConfigMapSpec, Deploy, DockerPrune, FileWatchSpec, ImageMapSpec, ImageTarget, Key,
+    KubernetesApplySpec, KubernetesDiscoverySpec, LiveUpdateSpec, Project, Resource, SessionCISpec, TiltfileSpec,
+    UIButtonSpec, UIResourceSpec, names,
 };
 
 use crate::resource::{Pending, Reason, Tracked};
@@ -20,6 +20,7 @@ pub(crate) struct Loaded {
     pub is_done: bool,
     pub max_parallel_updates: Option<usize>,
     pub ci: SessionCISpec,
+    docker_prune: DockerPrune,
     objects: BTreeSet<Key>,
     /// The resources that a change of each object matters to. A UIResource stands for its resource.
     users: BTreeMap<Key, Vec<Name>>,
@@ -43,6 +44,11 @@ fn inputs(resource: &Resource) -> impl Iterator<Item = Key> {
 }
 
 impl State {
+    /// The Tiltfile's `docker_prune_settings`.
+    pub fn docker_prune(&self) -> DockerPrune {
+        self.loaded.docker_prune.clone()
+    }
+
     pub(crate) fn users_of(&self, key: &Key) -> Vec<Name> {
         self.loaded.users.get(key).cloned().unwrap_or_default()
     }
@@ -85,7 +91,7 @@ impl State {
     }
 
     pub(crate) fn load(&mut self, project: Project) {
-        let Project { resources, enabled, mut objects, max_parallel_updates, ci, .. } = project;
+        let Project { resources, enabled, mut objects, max_parallel_updates, ci, docker_prune } = project;
         let cause = self.runs.of(names::TILTFILE).map(|run| Arc::clone(&run.reason)).unwrap_or_default();
 
         // What the user enabled or disabled stays so, until the arguments or the Tiltfile say something new.
@@ -100,7 +106,8 @@ impl State {
         }
         let mut keys = std::mem::take(&mut self.loaded.objects);
         let changed = self.replace_owned(&tiltfile_key(), &mut keys, objects);
-        self.loaded = Loaded { is_done: true, max_parallel_updates, ci, objects: keys, users: BTreeMap::new() };
+        self.loaded =
+            Loaded { is_done: true, max_parallel_updates, ci, docker_prune, objects: keys, users: BTreeMap::new() };
 
         let mut previous = std::mem::take(&mut self.resources);
         self.resources.extend(previous.remove_entry(names::TILTFILE));

@@ -1,6 +1,6 @@
 //! What is kept of each resource.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,6 +34,8 @@ pub(crate) struct Progress {
     /// Newest first.
     pub history: VecDeque<UIBuildTerminated>,
     pub last_deploy: Option<Moment>,
+    /// Whether the last build failed, so that the containers lack changes that no live update would bring.
+    pub needs_build: bool,
 }
 
 /// What the next update will be for.
@@ -67,6 +69,8 @@ pub struct Reason {
     pub trigger: Option<Trigger>,
     /// The files that changed since the last one started.
     pub files: BTreeSet<PathBuf>,
+    /// The same files, by the FileWatch that saw them.
+    pub watches: BTreeMap<String, BTreeSet<PathBuf>>,
     /// The resource's definition changed.
     pub config_changed: bool,
     /// The Tiltfile's arguments changed.
@@ -165,7 +169,10 @@ impl State {
         self.record_event(&key);
         for name in self.users_of(&key).iter().filter(|_| !files.is_empty()) {
             self.outdate_images(name, |image| image.watch.as_deref() == Some(watch));
-            self.ask_for_update(name, |reason| reason.files.extend(files.iter().cloned()));
+            self.ask_for_update(name, |reason| {
+                reason.files.extend(files.iter().cloned());
+                reason.watches.entry(watch.to_owned()).or_default().extend(files.iter().cloned());
+            });
         }
     }
 

@@ -34,6 +34,8 @@ pub struct Grant {
     pub step: usize,
     /// How many steps the run has.
     pub steps: usize,
+    /// The ImageMap that the step fills in, if it builds an image.
+    pub image_map: Option<String>,
 }
 
 #[derive(Default)]
@@ -118,7 +120,11 @@ impl State {
         let prefix = if tracked.is_tiltfile() { "tiltfile:(Tiltfile)" } else { "build" };
         let span = Span::new(name, &format!("{prefix}:{}", id.0), Source::Build);
         self.log(&span, Level::Info, format!("\n{}", reason.heading(&self.dir)));
-        let (steps, started, revision) = (self.plan(&resource, &reason), self.now, self.revision);
+        let steps = match self.resources.get(name).and_then(|tracked| self.live_updates(tracked, &reason)) {
+            Some(updates) => updates.into_iter().map(|key| Step { key, image_map: None }).collect(),
+            None => self.plan(&resource, &reason),
+        };
+        let (started, revision) = (self.now, self.revision);
         let run = Run { id, resource, reason, span, started, revision, steps, done: 0, is_cancelled: false };
         self.runs.running.insert(name.clone(), run);
         self.advance(name);
@@ -140,7 +146,7 @@ impl State {
         steps
     }
 
-    fn bases(&self, image: &ImageTarget) -> &[String] {
+    pub(crate) fn bases(&self, image: &ImageTarget) -> &[String] {
         let bases = match &image.builder {
             ImageBuilder::Docker(name) => self.get::<DockerImageSpec>(name).map(|it| &it.spec.image_maps),
             ImageBuilder::Cmd(name) => self.get::<CmdImageSpec>(name).map(|it| &it.spec.image_maps),
@@ -173,7 +179,8 @@ impl State {
             return self.end_run(name, Err(format!("Careen cannot carry out a {} yet", key.kind.as_str())));
         }
         let (span, reason) = (run.span.clone(), Arc::clone(&run.reason));
-        let grant = Grant { run: run.id, span, reason, step: run.done, steps: run.steps.len() };
+        let image_map = run.steps[run.done].image_map.clone();
+        let grant = Grant { run: run.id, span, reason, step: run.done, steps: run.steps.len(), image_map };
         self.runs.grants.insert(key.clone(), Arc::new(grant));
         self.wake(&key);
         self.touched.insert(name.clone());
@@ -186,6 +193,9 @@ impl State {
         self.runs.grants.remove(step);
         self.wake(step);
         let Some(run) = self.runs.running.get_mut(&name) else { return };
+        if !run.is_cancelled && result.as_ref().is_err_and(|error| error == crate::FALL_BACK) {
+            return self.fall_back(&name);
+        }
         if let Err(error) = if run.is_cancelled { Err(CANCELLED.to_owned()) } else { result } {
             return self.end_run(&name, Err(error));
         }
@@ -195,6 +205,19 @@ impl State {
             self.image_built(&name, image_map, revision);
         }
         self.advance(&name);
+    }
+
+    /// Turns a live update into a build.
+    fn fall_back(&mut self, name: &Name) {
+        let Some(mut run) = self.runs.running.remove(name) else { return };
+        // The scheduler let it start because it built nothing. If another run is building its image, it goes in line.
+        if run.resource.images.iter().any(|image| self.runs.building(&image.image_map).is_some()) {
+            self.ask_for_update(name, |reason| reason.image_changed = true);
+            return self.stir();
+        }
+        (run.steps, run.done) = (self.plan(&run.resource, &run.reason), 0);
+        self.runs.running.insert(name.clone(), run);
+        self.advance(name);
     }
 
     fn image_built(&mut self, builder: &Name, image_map: String, revision: Revision) {
@@ -231,6 +254,10 @@ impl State {
         let Some(tracked) = self.resources.get_mut(name).filter(|it| it.progress.has_started && !is_stopping) else {
             return;
         };
+        let is_live = run.steps.first().is_some_and(|step| step.key.kind == careen_api::KindName::LiveUpdate);
+        // A live update whose last step failed has still copied its files, and the next one repeats the step.
+        tracked.progress.needs_build =
+            result.is_err() && (!is_live || run.is_cancelled || run.done + 1 < run.steps.len());
         tracked.progress.history.truncate(HISTORY - 1);
         tracked.progress.history.push_front(UIBuildTerminated {
             error: result.clone().err().unwrap_or_default(),

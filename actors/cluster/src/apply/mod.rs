@@ -15,7 +15,6 @@ use careen_api::{
 };
 use careen_logs::Level;
 use careen_runtime::{Console, Context, Controller, Step, Task};
-use careen_state::Revision;
 
 use self::deploy::{Deploy, Deployed};
 use self::inventory::Inventory;
@@ -25,19 +24,9 @@ use crate::cluster;
 pub(crate) struct ApplyController {
     status: KubernetesApplyStatus,
     step: Step<Deployed>,
-    /// The last apply of an object that no resource schedules, until it is done, with what it was for.
-    unscheduled: Option<(Inputs, Option<Task<Deployed>>)>,
     inventory: Inventory,
     removal: Option<Task<()>>,
     started: Option<Time>,
-}
-
-/// What an apply that nobody schedules is repeated for.
-#[derive(PartialEq)]
-struct Inputs {
-    generation: u64,
-    images: Vec<Arc<ImageMap>>,
-    restart: Revision,
 }
 
 pub(crate) enum Event {
@@ -53,7 +42,7 @@ impl Controller for ApplyController {
         if cx.is_disabled(apply.spec.disable_source.as_ref(), &mut self.status.disable_status) {
             self.status =
                 KubernetesApplyStatus { disable_status: self.status.disable_status.take(), ..Default::default() };
-            self.unscheduled = None;
+            self.step = Step::default();
             self.finalize(apply, cx);
         } else if let Some(removal) = &self.removal {
             // What was disabled a moment ago must be gone before it is applied again.
@@ -104,14 +93,11 @@ impl ApplyController {
         let (Ok(images), Some(_)) = (images(&apply.spec, cx), cluster::kubernetes(cx, &apply.spec.cluster)) else {
             return;
         };
-        let inputs = Inputs { generation: apply.metadata.generation, images, restart };
-        if self.unscheduled.as_ref().is_none_or(|(last, _)| *last != inputs) {
-            let console = cx.env().console(cx.span());
-            self.unscheduled = Some((inputs, Some(self.start(apply, cx, console, false))));
-        }
-        if let Some((_, Some(task))) = &self.unscheduled {
-            task.keep(cx, "step", Event::Deployed);
-        }
+        let mut step = std::mem::take(&mut self.step);
+        step.follow(cx, (apply.metadata.generation, images, restart), Event::Deployed, |console, cx| {
+            self.start(apply, cx, console, false)
+        });
+        self.step = step;
     }
 
     fn start(
@@ -154,10 +140,6 @@ impl ApplyController {
         });
         self.status.error = result.clone().err().unwrap_or_default();
         cx.set_status(&self.status);
-        if let Some((_, task)) = &mut self.unscheduled {
-            *task = None;
-            result.as_ref().inspect_err(|error| cx.log(Level::Error, &format!("Apply failed: {error}"))).ok();
-        }
         self.step.finish(cx, result);
     }
 }

@@ -117,13 +117,7 @@ impl DiscoveryController {
             self.awaiting = None;
             return false;
         }
-        let timer = || {
-            Task::new(async {
-                tokio::time::sleep(LAST_LINES).await;
-                Ok(())
-            })
-        };
-        let (timer, ids) = self.awaiting.get_or_insert_with(|| (timer(), BTreeSet::new()));
+        let (timer, ids) = self.awaiting.get_or_insert_with(|| (Task::timer(LAST_LINES), BTreeSet::new()));
         *ids = unread;
         timer.keep(cx, "last-lines", |_| Event::WaitedEnough);
         true

@@ -1,0 +1,191 @@
+//! DockerComposeService: brings a service up, and removes it when it is disabled or dropped.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use careen_api::names::annotation;
+use careen_api::{
+    DockerComposeLogStream, DockerComposeLogStreamSpec, DockerComposeService, DockerComposeServiceSpec,
+    DockerComposeServiceStatus, ImageMapSpec, MicroTime, Time,
+};
+use careen_effects::compose;
+use careen_effects::docker::Container;
+use careen_formats::image::Reference;
+use careen_logs::Level;
+use careen_runtime::{Console, Context, Controller, Notice, Step, Task};
+use tokio::sync::Mutex;
+
+use super::{Containers, engine};
+
+/// How long the news that a container has ended waits for its last lines to reach the log.
+const LAST_LINES: Duration = Duration::from_secs(2);
+
+/// Held while Compose changes anything: two of its commands at once would both create the project's network.
+#[derive(Default)]
+struct Turnstile(Mutex<()>);
+
+#[derive(Default)]
+pub(crate) struct ServiceController {
+    status: DockerComposeServiceStatus,
+    step: Step<()>,
+    /// How many `up`s have ended.
+    round: u64,
+    /// When the first `up` began, if there may be a container to remove.
+    up_since: Option<Time>,
+    removal: Option<Task<()>>,
+    container: Option<Container>,
+    /// The end whose last lines are awaited, and the timer until that is given up.
+    awaiting: Option<(MicroTime, Option<Task<()>>)>,
+}
+
+pub(crate) enum Event {
+    Up(Result<(), String>),
+    Removed(Result<(), String>),
+    Containers(Notice<Vec<Container>>),
+    WaitedEnough,
+}
+
+impl Controller for ServiceController {
+    type Spec = DockerComposeServiceSpec;
+    type Event = Event;
+
+    fn reconcile(&mut self, service: &DockerComposeService, cx: &mut Context<Self>) {
+        if cx.is_disabled(service.spec.disable_source.as_ref(), &mut self.status.disable_status)
+            || self.removal.is_some()
+        {
+            self.status =
+                DockerComposeServiceStatus { disable_status: self.status.disable_status.take(), ..Default::default() };
+            (self.container, self.step) = (None, Step::default());
+            self.finalize(service, cx);
+        } else {
+            self.bring_up(service, cx);
+            self.follow(service, cx);
+        }
+        cx.set_status(&self.status);
+    }
+
+    fn handle(&mut self, event: Event, cx: &mut Context<Self>) {
+        match event {
+            Event::Up(result) => {
+                (self.status.last_apply_finish_time, self.status.apply_error) =
+                    (Some(cx.env().now()), result.clone().err().unwrap_or_default());
+                // What was seen so far may be of the container that this has replaced.
+                (self.round, self.container, self.status.container_state) = (self.round + 1, None, None);
+                cx.set_status(&self.status);
+                self.step.finish(cx, result);
+            }
+            Event::Removed(result) => {
+                self.removal = None;
+                result.inspect_err(|error| cx.log(Level::Error, &format!("Cannot remove the service: {error}"))).ok();
+            }
+            Event::Containers(Notice::Report(containers)) => self.container = containers.into_iter().next(),
+            // The Cluster's health check speaks for the engine.
+            Event::Containers(Notice::Failed(error)) => {
+                cx.log(Level::Debug, &format!("Watching containers failed: {error}"))
+            }
+            Event::WaitedEnough => self.awaiting.iter_mut().for_each(|(_, timer)| *timer = None),
+        }
+    }
+
+    fn finalize(&mut self, service: &DockerComposeService, cx: &mut Context<Self>) {
+        cx.own(Vec::new());
+        if !cx.is_busy("step") && self.up_since.take().is_some() {
+            let (console, turnstile) = (cx.env().console(cx.span()), cx.env().service::<Turnstile>());
+            let remove = compose::command(
+                &service.spec.project,
+                &cx.env().settings.env,
+                &["rm", "--stop", "--force", &service.spec.service],
+            );
+            self.removal = Some(Task::new(async move {
+                let _turn = turnstile.0.lock().await;
+                console.run(remove).await.map(drop)
+            }));
+        }
+        self.removal.iter().for_each(|removal| removal.keep(cx, "remove", Event::Removed));
+    }
+}
+
+impl ServiceController {
+    fn bring_up(&mut self, service: &DockerComposeService, cx: &mut Context<Self>) {
+        let mut step = std::mem::take(&mut self.step);
+        if service.metadata.annotation(annotation::MANAGED_BY).is_some() {
+            step.drive(cx, Event::Up, |grant, cx| {
+                let console = cx.env().begin_step(&grant, "Deploying");
+                self.start(&service.spec, cx, console, grant.reason.trigger.is_some() && grant.reason.files.is_empty())
+            });
+        } else {
+            step.follow(cx, service.metadata.generation, Event::Up, |console, cx| {
+                self.start(&service.spec, cx, console, false)
+            });
+        }
+        self.step = step;
+    }
+
+    fn start(
+        &mut self,
+        spec: &DockerComposeServiceSpec,
+        cx: &mut Context<Self>,
+        console: Console,
+        force: bool,
+    ) -> Task<()> {
+        let (env, spec, engine) = (Rc::clone(cx.env()), spec.clone(), engine(cx));
+        self.status.last_apply_start_time = Some(env.now());
+        self.up_since.get_or_insert(env.effects.clock.now().into());
+        let maps: Vec<_> = spec.image_maps.iter().filter_map(|name| cx.get::<ImageMapSpec>(name)).collect();
+        Task::new(async move {
+            let run = async |args: &[&str]| {
+                let command = compose::command(&spec.project, &env.settings.env, &[args, &[&spec.service]].concat());
+                console.run(command).await.map(drop)
+            };
+            // An image that we built takes the name that the service knows. Any other is for Compose to build.
+            for map in &maps {
+                if map.status.image_from_local.is_empty() {
+                    run(&["build"]).await?;
+                } else {
+                    let name = Reference::parse(&map.spec.selector).map_err(|error| error.to_string())?;
+                    let engine = &engine.as_ref().ok_or("Docker is not connected")?.0;
+                    engine
+                        .tag(&map.status.image_from_local, &name)
+                        .await
+                        .map_err(|error| format!("docker tag: {error}"))?;
+                }
+            }
+            let (turnstile, up) = (env.service::<Turnstile>(), ["up", "--detach", "--no-deps"]);
+            let turn = turnstile.0.lock().await;
+            run(&[&up[..], &["--remove-orphans"], if force { &["--force-recreate"] } else { &[] }].concat()).await?;
+            drop(turn);
+            if spec.project.wait { run(&[&up[..], &["--no-recreate", "--wait"]].concat()).await } else { Ok(()) }
+        })
+    }
+
+    fn follow(&mut self, service: &DockerComposeService, cx: &mut Context<Self>) {
+        let (Some(since), Some(engine), 1..) = (self.up_since, engine(cx), self.round) else { return };
+        let DockerComposeServiceSpec { service: name, project, .. } = &service.spec;
+        cx.keep("containers", Containers::new(engine, project, name, self.round), Event::Containers);
+        let spec =
+            DockerComposeLogStreamSpec { service: name.clone(), project: project.clone(), since_time: Some(since) };
+        let resource = service.metadata.resource().unwrap_or(service.name());
+        let stream = DockerComposeLogStream::new(service.name(), spec).annotated(annotation::RESOURCE, resource);
+        cx.own(vec![stream.annotated(annotation::SPAN_ID, format!("dc:{resource}")).into()]);
+        if !self.awaits_last_lines(service.name(), cx) {
+            let Container { id, name, ports, .. } = self.container.clone().unwrap_or_default();
+            (self.status.container_id, self.status.container_name, self.status.port_bindings) = (id, name, ports);
+            self.status.container_state = self.container.as_ref().map(|container| container.state.clone());
+        }
+    }
+
+    /// A `ci` run may end on the news that the container has, and the lines that say why must be printed before that.
+    fn awaits_last_lines(&mut self, stream: &str, cx: &mut Context<Self>) -> bool {
+        let Some(end) = self.container.as_ref().filter(|it| !it.state.running).and_then(|it| it.state.finished_at)
+        else {
+            return false;
+        };
+        if cx.get::<DockerComposeLogStreamSpec>(stream).is_some_and(|stream| stream.status.read_until >= Some(end)) {
+            return false;
+        }
+        self.awaiting.take_if(|(awaited, _)| *awaited != end);
+        let (_, timer) = self.awaiting.get_or_insert_with(|| (end, Some(Task::timer(LAST_LINES))));
+        timer.iter().for_each(|timer| timer.keep(cx, "last-lines", |_| Event::WaitedEnough));
+        timer.is_some()
+    }
+}

@@ -1,0 +1,88 @@
+//! Building from a Dockerfile.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use careen_api::{DockerImageSpec, DockerImageStageStatus, DockerImageStatus, ImageState};
+use careen_effects::docker::{Build, BuildEvent, Engine};
+use careen_formats::image::Reference;
+use futures::TryStreamExt;
+use futures::future::maybe_done;
+
+use super::destination::Destination;
+use super::progress::Progress;
+use super::{Built, Job, Outline, Recipe, options, reuse};
+
+impl Recipe for DockerImageSpec {
+    const TITLE: &str = "Building Dockerfile";
+
+    fn outline(&self) -> Outline<'_> {
+        Outline { reference: &self.r#ref, bases: &self.image_maps, cluster: &self.cluster, needs: self.cluster_needs }
+    }
+
+    async fn build(self, job: Job) -> Result<Built, String> {
+        let (build, bases) = options::build(&self, &job).map_err(|error| error.to_string())?;
+        let extra_tags = self.extra_tags.iter().map(|tag| Reference::parse(tag)).collect::<Result<Vec<_>, _>>();
+        let extra_tags = extra_tags.map_err(|error| format!("extra_tag: {error}"))?;
+        let (to, builder) = (&job.to, job.to.builder().await?);
+        let engine = &*builder.engine;
+
+        let mut inputs = pin!(maybe_done(reuse::inputs(engine, &build, &bases)));
+        let mut known = None;
+        if job.may_reuse {
+            inputs.as_mut().await;
+            if let Some(Some(inputs)) = inputs.as_mut().output_mut() {
+                let fingerprint = engine.fingerprint(&build.context).await.map_err(|error| error.0)?;
+                let name = to.names(&reuse::tag(inputs, &fingerprint))?.local;
+                known = engine.image_id(&name.to_string()).await.map_err(|error| error.0)?;
+            }
+        }
+        let (was_built_before, mut progress, mut tags) = (known.is_some(), Progress::default(), extra_tags);
+        let id = if let Some(id) = known {
+            to.console.say("Nothing has changed since this image was built");
+            id
+        } else {
+            // The lookup goes on beside the build, which never waits for it.
+            let mut building = pin!(run(engine, &build, to, &mut progress));
+            let (id, fingerprint) =
+                tokio::select! { biased; () = inputs.as_mut() => building.await, built = &mut building => built }?;
+            if let Some(inputs) = inputs.take_output().flatten() {
+                tags.push(to.names(&reuse::tag(&inputs, &fingerprint))?.local);
+            }
+            id
+        };
+        let names = to.names_for_id(&id)?;
+        let tagging = tags.iter().chain([&names.local]).map(|name| engine.tag(&id, name));
+        futures::future::try_join_all(tagging).await.map_err(|error| format!("docker tag: {error}"))?;
+        to.deliver(&builder, &names.local, was_built_before).await?;
+        Ok(Built { names, stages: progress.stages, prunable: Some(Arc::clone(&builder.engine)) })
+    }
+
+    fn status(r#ref: String, state: ImageState, stage_statuses: Vec<DockerImageStageStatus>) -> DockerImageStatus {
+        DockerImageStatus { r#ref, state: Some(state), stage_statuses }
+    }
+}
+
+/// The image's id, and the fingerprint of its files.
+async fn run(
+    engine: &dyn Engine,
+    build: &Build,
+    to: &Destination,
+    progress: &mut Progress,
+) -> Result<(String, String), String> {
+    let (mut events, mut output) = (engine.build(build), to.console.writer());
+    while let Some(event) = events.try_next().await.map_err(|error| format!("ImageBuild: {error}"))? {
+        match event {
+            BuildEvent::Step(step) => {
+                if step.took.is_some() && output.holds_text() {
+                    output.write(b"\n");
+                }
+                progress.show(step, &to.console, to.env.now());
+            }
+            BuildEvent::Output(bytes) => output.write(&bytes),
+            BuildEvent::Built { id, fingerprint } => return Ok((id, fingerprint)),
+        }
+        output.ready().await;
+    }
+    Err("the build ended without an image".to_owned())
+}

@@ -1,0 +1,33 @@
+//! The actors that build images, update running containers in place, and run Compose services.
+
+mod compose;
+mod image;
+mod live_update;
+
+use careen_api::{ClusterSpec, IgnoreDef};
+use careen_effects::clusters::{Connection, Connections};
+use careen_formats::ignore::Rules;
+use careen_runtime::{Context, Controller, Registry};
+
+/// Adds this crate's controllers.
+pub fn register(registry: &mut Registry) {
+    registry.add::<image::ImageController<careen_api::DockerImageSpec>>();
+    registry.add::<image::ImageController<careen_api::CmdImageSpec>>();
+    registry.add::<live_update::LiveUpdateController>();
+    registry.add::<compose::ServiceController>();
+    registry.add::<compose::LogController>();
+}
+
+/// The connection of a Cluster, if it has one. The reader is woken when that changes.
+fn connection<C: Controller>(cx: &mut Context<C>, cluster: &str) -> Option<Connection> {
+    cx.get::<ClusterSpec>(cluster)?;
+    cx.env().service::<Connections>().get(cluster)
+}
+
+/// A definition with no patterns ignores its whole folder.
+fn ignore_rules(definitions: &[IgnoreDef]) -> Result<Vec<Rules>, String> {
+    let whole = [".".to_owned()];
+    let rules =
+        |it: &IgnoreDef| Rules::new(it.base_path.as_ref(), if it.patterns.is_empty() { &whole } else { &it.patterns });
+    definitions.iter().map(rules).collect::<Result<_, _>>().map_err(|error| error.to_string())
+}

@@ -1,0 +1,95 @@
+//! What a LiveUpdate's spec makes of changed files.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use careen_api::{LiveUpdateExec, LiveUpdateSpec};
+use careen_effects::files::{Entry, Files};
+use careen_formats::ignore::Rules;
+
+/// A path in the container, and what is to be there.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub local: PathBuf,
+    pub remote: String,
+    /// `None` if it is to be removed.
+    pub entry: Option<Entry>,
+}
+
+/// A path of the spec, without `.` and `..`.
+pub(super) fn resolve(spec: &LiveUpdateSpec, path: &str) -> PathBuf {
+    Path::new(&spec.base_path).join(path).components().fold(PathBuf::new(), |mut clean, part| {
+        if part == std::path::Component::ParentDir {
+            clean.pop();
+        } else {
+            clean.push(part)
+        }
+        clean
+    })
+}
+
+/// Where the first sync that covers `file` puts it.
+pub(super) fn destination(spec: &LiveUpdateSpec, file: &Path, is_dir: bool) -> Option<String> {
+    spec.syncs.iter().find_map(|sync| {
+        let below = file.strip_prefix(resolve(spec, &sync.local_path)).ok()?;
+        // A single file that is synced to `folder/` keeps its name.
+        let keeps_name = below.as_os_str().is_empty() && !is_dir && sync.container_path.ends_with('/');
+        let below = if keeps_name { Path::new(file.file_name()?) } else { below };
+        // The `./` keeps a relative path from looking like an option.
+        let path: PathBuf = Path::new(".").join(&sync.container_path).join(below).components().collect();
+        Some(path.to_string_lossy().into_owned())
+    })
+}
+
+/// Why these files need a new image, if they do.
+pub(super) fn reason_to_build(spec: &LiveUpdateSpec, files: &BTreeSet<PathBuf>) -> Option<String> {
+    let stops: Vec<_> = spec.stop_paths.iter().map(|path| resolve(spec, path)).collect();
+    let shown = |file: &Path| file.strip_prefix(&spec.base_path).unwrap_or(file).display().to_string();
+    if let Some(file) = files.iter().find(|file| stops.iter().any(|stop| file.starts_with(stop))) {
+        return Some(format!("Detected change to fall_back_on file {:?}", shown(file)));
+    }
+    let stray = files.iter().find(|file| destination(spec, file, false).is_none())?;
+    Some(format!("Found file(s) not matching any sync (files: [{}])", shown(stray)))
+}
+
+/// The steps that these files set off.
+pub(super) fn steps<'a>(spec: &'a LiveUpdateSpec, changes: &[Change]) -> Vec<&'a LiveUpdateExec> {
+    let is_set_off = |trigger: &String| {
+        let trigger = resolve(spec, trigger);
+        changes.iter().any(|change| change.local.starts_with(&trigger))
+    };
+    spec.execs
+        .iter()
+        .filter(|exec| exec.trigger_paths.is_empty() || exec.trigger_paths.iter().any(is_set_off))
+        .collect()
+}
+
+/// Looks at `paths` as they are now, and at all in those that are folders. Parents come before their children.
+pub(super) fn changes(
+    spec: &LiveUpdateSpec,
+    files: &dyn Files,
+    ignores: &[Rules],
+    paths: BTreeSet<PathBuf>,
+) -> Result<Vec<Change>, String> {
+    let roots: Vec<_> = spec.syncs.iter().map(|sync| resolve(spec, &sync.local_path)).collect();
+    let (mut left, mut changes) = (paths, Vec::new());
+    while let Some(local) = left.pop_first() {
+        let unreadable = |error: io::Error| format!("cannot read {}: {error}", local.display());
+        let entry = match files.entry(&local) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => None,
+            entry => Some(entry.map_err(unreadable)?),
+        };
+        let is_dir = matches!(entry, Some(Entry::Folder { .. }));
+        if is_dir && !ignores.iter().any(|rules| rules.matches_entire_dir(&local)) {
+            left.extend(files.list(&local).map_err(unreadable)?.into_iter().map(|(path, _)| path));
+        }
+        let Some(remote) = destination(spec, &local, is_dir) else { continue };
+        // The folder that a sync fills holds the image's own files too, so it is neither removed nor given a mode.
+        let is_root = roots.contains(&local) && (is_dir || entry.is_none());
+        if !is_root && entry != Some(Entry::Other) && !ignores.iter().any(|rules| rules.matches(&local)) {
+            changes.push(Change { local, remote, entry });
+        }
+    }
+    Ok(changes)
+}

@@ -1,0 +1,133 @@
+//! A shell that stays open in a container, so that a save costs one round trip and needs no `tar`.
+//!
+//! Small files are written by the shell's own `printf`, as the container's user. Others go through a `cat` of their own.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+use careen_effects::clusters::{Connection, Exec, ExecEvent};
+use careen_effects::files::Entry;
+use careen_effects::kubernetes::ContainerRef;
+use careen_logs::Writer;
+use futures::TryStreamExt;
+
+/// Starts the line that ends a script's output, and gives its exit code.
+const MARK: &[u8] = b"\x1ecareen ";
+/// The largest file that is written through the open shell.
+const INLINE: usize = 256 << 10;
+
+/// A file is written in place, where watchers see it and its folder need not be writable. But a program is replaced,
+/// as it may be running.
+const PRELUDE: &str = r#"exec 2>&1
+parent() { [ -d "${1%/*}/" ] || mkdir -p "${1%/*}"; }
+make_way() { parent "$1" && if [ -L "$1" ] || [ -x "$1" ] || { [ -e "$1" ] && [ ! -w "$1" ]; }; then rm -rf "$1" 2>/dev/null || :; fi; }
+set_mode() { chmod "$2" "$1" 2>/dev/null || :; }
+put() { make_way "$1" && printf "$3" > "$1" && set_mode "$1" "$2"; }
+folder() { [ -d "$1" ] || { rm -f "$1" && mkdir -p "$1" && set_mode "$1" "$2"; }; }
+symlink() { parent "$1" && rm -rf "$1" && ln -s -- "$2" "$1"; }
+"#;
+
+/// A running container.
+#[derive(Clone, PartialEq)]
+pub(super) struct Target {
+    pub connection: Connection,
+    pub id: String,
+    /// A Compose container has only a name.
+    pub name: ContainerRef,
+}
+
+impl Target {
+    fn exec(&self, argv: &[&str]) -> Exec {
+        let argv: Vec<_> = argv.iter().map(|&word| word.to_owned()).collect();
+        match &self.connection {
+            Connection::Kubernetes(cluster) => cluster.client.exec(&self.name, &argv),
+            Connection::Docker(docker) => docker.0.exec(&self.id, &argv),
+        }
+    }
+
+    /// Writes a file that is too big, or too binary, for a script. It appears whole, if its folder allows that.
+    pub async fn stream(&self, path: &str, mode: u32, content: Bytes) -> Result<(), String> {
+        let script = r#"new="$1.careen$$"; if parent "$1" && (: > "$new") 2>/dev/null
+            then cat > "$new" && [ "$(($(wc -c < "$new")))" = "$3" ] && set_mode "$new" "$2" && { [ ! -d "$1" ] || rm -rf "$1"; } && mv -f "$new" "$1" || { rm -f "$new"; exit 1; }
+            else cat > "$1" && set_mode "$1" "$2"; fi"#;
+        let (mode, size) = (format!("{mode:o}"), content.len().to_string());
+        let Exec { stdin, events } = self.exec(&["sh", "-c", &format!("{PRELUDE}{script}"), "sh", path, &mode, &size]);
+        let send = async move { stdin.send(content).await.ok() };
+        let (_, events) = futures::future::join(send, events.try_collect::<Vec<_>>()).await;
+        let mut said = Vec::new();
+        for event in events? {
+            match event {
+                ExecEvent::Output(bytes) => said.extend_from_slice(&bytes),
+                ExecEvent::Exited(0) => return Ok(()),
+                ExecEvent::Exited(_) => {}
+            }
+        }
+        Err(format!("cannot write {path}: {}", String::from_utf8_lossy(&said).trim()))
+    }
+}
+
+pub(super) struct Shell {
+    exec: Exec,
+    is_new: bool,
+}
+
+impl Shell {
+    pub fn open(target: &Target) -> Self {
+        Self { exec: target.exec(&["sh"]), is_new: true }
+    }
+
+    /// Runs a script and returns its exit code. After an error the shell is of no more use.
+    pub async fn run(&mut self, script: &str, output: &mut Writer) -> Result<i32, String> {
+        let prelude = if std::mem::take(&mut self.is_new) { PRELUDE } else { "" };
+        let text = format!("{prelude}{script}\nprintf '\\036careen %d\\n' $?\n");
+        let Exec { stdin, events } = &mut self.exec;
+        let receive = async {
+            let mut unread = Vec::new();
+            loop {
+                let Some(ExecEvent::Output(bytes)) = events.try_next().await? else {
+                    return Err("the shell in the container has ended".to_owned());
+                };
+                unread.extend_from_slice(&bytes);
+                let may_be_mark = |&at: &usize| MARK.starts_with(&unread[at..unread.len().min(at + MARK.len())]);
+                let start = memchr::memchr_iter(MARK[0], &unread).find(may_be_mark).unwrap_or(unread.len());
+                output.write(&unread[..start]);
+                unread.drain(..start);
+                if let Some((code, _)) =
+                    String::from_utf8_lossy(unread.get(MARK.len()..).unwrap_or_default()).split_once('\n')
+                {
+                    return Ok(code.parse().unwrap_or(1));
+                }
+                output.ready().await;
+            }
+        };
+        // If the shell has gone, its output says why.
+        futures::future::join(stdin.send(text.into()), receive).await.1
+    }
+}
+
+/// One word, whatever is in it.
+pub(super) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The command that makes `path` what `entry` and `content` say, unless the file has to be streamed.
+pub(super) fn command(path: &str, entry: Option<&Entry>, content: &[u8]) -> Option<String> {
+    let path = quote(path);
+    Some(match entry {
+        None | Some(Entry::Other) => format!("rm -rf {path}"),
+        Some(Entry::Folder { mode }) => format!("folder {path} {mode:o}"),
+        Some(Entry::Link { target }) => format!("symlink {path} {}", quote(&target.to_string_lossy())),
+        Some(Entry::File { .. }) if content.len() > INLINE || content.contains(&0) => return None,
+        Some(Entry::File { mode }) => {
+            let mut line = format!("put {path} {mode:o} '");
+            for (index, &byte) in content.iter().enumerate() {
+                match byte {
+                    b'%' => line.push_str("%%"),
+                    b' '..=b'~' if !matches!((index, byte), (_, b'\\' | b'\'') | (0, b'-')) => line.push(byte.into()),
+                    _ => drop(write!(line, "\\{byte:03o}")),
+                }
+            }
+            line + "'"
+        }
+    })
+}

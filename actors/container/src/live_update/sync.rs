@@ -1,0 +1,143 @@
+//! Bringing one container up to date.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use careen_api::{LiveUpdate, LiveUpdateRestartStrategy};
+use careen_effects::clusters::Connection;
+use careen_effects::files::Entry;
+use careen_formats::ignore::Rules;
+use careen_runtime::{Console, Environment};
+use futures::{StreamExt, TryStreamExt};
+
+use super::plan::{self, Change};
+use super::shell::{Shell, Target, command, quote};
+
+/// How many files go in one script, how many are streamed at once, and how many are named in the log.
+const BATCH: usize = 64;
+const STREAMS: usize = 4;
+const SHOWN: usize = 25;
+/// The waits before further attempts to copy.
+const RETRIES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
+
+pub(crate) enum Failure {
+    /// The files could not be put in place, so only a new image will do.
+    Copy(String),
+    /// One of the user's steps failed.
+    Step(String),
+}
+
+pub(super) struct Sync {
+    pub env: Rc<Environment>,
+    pub console: Console,
+    pub update: Arc<LiveUpdate>,
+    pub ignores: Arc<[Rules]>,
+}
+
+impl Sync {
+    /// `shell` is left empty unless it can be used again.
+    pub async fn run(
+        &self,
+        target: &Target,
+        shell: &mut Option<Shell>,
+        paths: BTreeSet<PathBuf>,
+    ) -> Result<(), Failure> {
+        let (update, files, ignores) =
+            (Arc::clone(&self.update), Arc::clone(&self.env.effects.files), Arc::clone(&self.ignores));
+        let look = move || plan::changes(&update.spec, &*files, &ignores, paths);
+        let changes = self.env.effects.threads.compute(look).await.map_err(Failure::Copy)?;
+        let label = [&*target.name.pod, &target.name.name].join("/").trim_start_matches('/').to_owned();
+        self.announce(&changes, &label);
+
+        let mut retries = RETRIES.into_iter();
+        let mut open = loop {
+            let mut open = shell.take().unwrap_or_else(|| Shell::open(target));
+            match (self.copy(target, &mut open, &changes).await, retries.next()) {
+                (Ok(true), _) => break open,
+                (Ok(false), _) => return Err(Failure::Copy(format!("the files could not be written in {label}"))),
+                (Err(_), Some(wait)) => tokio::time::sleep(wait).await,
+                (Err(error), None) => return Err(Failure::Copy(format!("cannot run `sh` in {label}: {error}"))),
+            }
+        };
+        let steps = plan::steps(&self.update.spec, &changes);
+        for (index, step) in steps.iter().enumerate() {
+            let shown = if step.echo_off { "(hidden)".to_owned() } else { Console::describe(&step.args) };
+            self.console.say(&format!("[CMD {}/{}] {shown}", index + 1, steps.len()));
+            let words: Vec<_> = step.args.iter().map(|word| quote(word)).collect();
+            let code = open.run(&format!("(exec {}) < /dev/null", words.join(" ")), &mut self.console.writer()).await;
+            let failed = |cause: String| {
+                Failure::Step(format!("executing on container {label}: command {shown:?} failed: {cause}"))
+            };
+            let code = code.map_err(failed)?;
+            if code != 0 {
+                *shell = Some(open);
+                return Err(failed(format!("exit status {code}")));
+            }
+        }
+        match (&target.connection, self.update.spec.restart) {
+            (Connection::Docker(docker), LiveUpdateRestartStrategy::Always) => {
+                docker
+                    .0
+                    .restart(&target.id)
+                    .await
+                    .map_err(|error| Failure::Copy(format!("cannot restart {label}: {error}")))?;
+            }
+            _ => *shell = Some(open),
+        }
+        self.console.say(&format!("  → Container {label} updated!"));
+        Ok(())
+    }
+
+    fn announce(&self, changes: &[Change], label: &str) {
+        for (verb, preposition, exists) in [("delete", "from", false), ("copy", "to", true)] {
+            let changes: Vec<_> = changes.iter().filter(|change| change.entry.is_some() == exists).collect();
+            let mut text = format!("Will {verb} {} file(s) {preposition} container: [{label}]", changes.len());
+            for change in changes.iter().take(SHOWN) {
+                let _ = write!(text, "\n- '{}' --> '{}'", change.local.display(), change.remote);
+            }
+            if !changes.is_empty() {
+                self.console.say(&(text + if changes.len() > SHOWN { "\n- ..." } else { "" }));
+            }
+        }
+    }
+
+    /// Whether all was written. An error is trouble with the link, or a file that changed under us, and may pass.
+    async fn copy(&self, target: &Target, shell: &mut Shell, changes: &[Change]) -> Result<bool, String> {
+        for batch in changes.chunks(BATCH) {
+            let (files, batch) = (Arc::clone(&self.env.effects.files), batch.to_vec());
+            let compose = move || {
+                let (mut script, mut streamed) = (String::from("failed=0\n"), Vec::new());
+                for Change { local, remote, entry } in batch {
+                    let (content, mode) = match entry {
+                        Some(Entry::File { mode }) => match files.read(&local) {
+                            // Its removal is a change of its own.
+                            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                            content => {
+                                (content.map_err(|error| format!("cannot read {}: {error}", local.display()))?, mode)
+                            }
+                        },
+                        _ => (Vec::new(), 0),
+                    };
+                    match command(&remote, entry.as_ref(), &content) {
+                        Some(line) => drop(writeln!(script, "{line} || failed=1")),
+                        None => streamed.push((remote, mode, content)),
+                    }
+                }
+                Ok::<_, String>((script + "[ $failed = 0 ]", streamed))
+            };
+            let (script, streamed) = self.env.effects.threads.compute(compose).await?;
+            if shell.run(&script, &mut self.console.writer()).await? != 0 {
+                return Ok(false);
+            }
+            let stream =
+                async |(path, mode, content): (String, u32, Vec<u8>)| target.stream(&path, mode, content.into()).await;
+            futures::stream::iter(streamed).map(Ok).try_for_each_concurrent(STREAMS, &stream).await?;
+        }
+        Ok(true)
+    }
+}

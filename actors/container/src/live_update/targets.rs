@@ -1,0 +1,97 @@
+//! Finding the containers that a LiveUpdate is for.
+
+use careen_api::{
+    DockerComposeServiceSpec, ImageMapSpec, KubernetesDiscoverySpec, LiveUpdateKubernetesSelector, LiveUpdateSelector,
+    names,
+};
+use careen_effects::clusters::Connection;
+use careen_effects::kubernetes::ContainerRef;
+use careen_formats::image::{Reference, Selector};
+use careen_runtime::{Context, Controller};
+
+use super::shell::Target;
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub running: Vec<Target>,
+    /// Those that are on their way, and will be updated when they run.
+    pub starting: Vec<ContainerRef>,
+    /// The id of one that has stopped, but keeps its files for when it starts again.
+    pub paused: Option<String>,
+    /// Why one will not run again without a new deploy.
+    pub obstacle: Option<String>,
+    /// What the containers were made from. While it stays, a new one lacks all that was synced.
+    pub origin: String,
+}
+
+pub(super) fn find<C: Controller>(selector: &LiveUpdateSelector, cx: &mut Context<C>) -> Found {
+    let found = match (&selector.kubernetes, &selector.docker_compose) {
+        (Some(selector), _) => in_pods(selector, cx),
+        (None, Some(selector)) => in_compose(&names::sanitize(&selector.service), cx),
+        (None, None) => None,
+    };
+    let mut found = found.unwrap_or_default();
+    if found.running.is_empty() && found.starting.is_empty() {
+        found.obstacle.get_or_insert_with(|| "No container is running".to_owned());
+    }
+    found
+}
+
+fn in_pods<C: Controller>(selector: &LiveUpdateKubernetesSelector, cx: &mut Context<C>) -> Option<Found> {
+    let discovery = cx.get::<KubernetesDiscoverySpec>(&names::sanitize(&selector.discovery_name))?;
+    let cluster = if discovery.spec.cluster.is_empty() { names::DEFAULT_CLUSTER } else { &discovery.spec.cluster };
+    let connection = crate::connection(cx, cluster)?;
+    let built = cx.get::<ImageMapSpec>(&selector.image_map_name).map(|map| map.status.image_from_cluster.clone());
+    // A container that runs an earlier build is about to be replaced.
+    let image = Reference::parse(built.as_ref().unwrap_or(&selector.image)).ok().map(Selector::new);
+    let mut found = Found { origin: built.unwrap_or_default(), ..Found::default() };
+    for pod in discovery.status.pods.iter().filter(|pod| !pod.deleting && !pod.outdated) {
+        for container in &pod.containers {
+            if container.name != selector.container_name
+                && !image.as_ref().is_some_and(|image| image.matches_text(&container.image))
+            {
+                continue;
+            }
+            let name =
+                ContainerRef { namespace: pod.namespace.clone(), pod: pod.name.clone(), name: container.name.clone() };
+            let is_stuck = container
+                .state
+                .waiting
+                .as_ref()
+                .is_some_and(|it| it.reason.contains("Err") || it.reason.ends_with("BackOff"));
+            match &*pod.phase {
+                // Others may have taken its place.
+                "Succeeded" | "Failed" => {}
+                _ if container.state.running.is_some() => {
+                    found.running.push(Target { connection: connection.clone(), id: container.id.clone(), name })
+                }
+                _ if is_stuck || container.state.terminated.is_some() => {
+                    found.obstacle =
+                        Some(format!("The container {}/{} is not running ({})", pod.name, container.name, pod.status))
+                }
+                _ => found.starting.push(name),
+            }
+        }
+    }
+    Some(found)
+}
+
+fn in_compose<C: Controller>(service: &str, cx: &mut Context<C>) -> Option<Found> {
+    let (service, connection) =
+        (cx.get::<DockerComposeServiceSpec>(service)?, Connection::Docker(crate::compose::engine(cx)?));
+    let status = &service.status;
+    let name = ContainerRef { namespace: String::new(), pod: String::new(), name: status.container_name.clone() };
+    // Compose makes a new container only from an image that it has just built or been given.
+    let mut found = Found {
+        origin: format!("{:?}", status.last_apply_finish_time.filter(|_| status.apply_error.is_empty())),
+        ..Found::default()
+    };
+    match &status.container_state {
+        Some(state) if state.running => {
+            found.running.push(Target { connection, id: status.container_id.clone(), name })
+        }
+        None if !status.container_id.is_empty() => found.starting.push(name),
+        _ => found.paused = Some(status.container_id.clone()),
+    }
+    Some(found)
+}

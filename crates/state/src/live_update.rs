@@ -1,0 +1,51 @@
+//! Deciding whether a change can be copied into running containers, instead of being built and deployed.
+
+use std::collections::BTreeSet;
+
+use careen_api::{ImageTarget, Key, LiveUpdateSpec};
+
+use crate::resource::Tracked;
+use crate::{Reason, State};
+
+/// The error with which a LiveUpdate asks for its run to go on as a build.
+pub const FALL_BACK: &str = "falling back to a build";
+
+impl State {
+    /// The LiveUpdates that between them cover every change of `reason`, if there are such.
+    pub(crate) fn live_updates(&self, tracked: &Tracked, reason: &Reason) -> Option<Vec<Key>> {
+        // Where changes wait for a trigger, one that finds changes is for them. Any other asks for a build.
+        let asks_for_build = reason.trigger.is_some() && tracked.spec.trigger_mode.auto_update;
+        let is_only_files = !(reason.config_changed || reason.args_changed || reason.image_changed || asks_for_build);
+        if !is_only_files || tracked.progress.last_deploy.is_none() || tracked.progress.needs_build {
+            return None;
+        }
+        let images = &tracked.spec.images;
+        let (mut unexplained, mut affected, mut updates): (BTreeSet<_>, _, _) =
+            (reason.watches.keys().collect(), BTreeSet::new(), Vec::new());
+        for image in images {
+            let has_changed = image.watch.as_ref().is_some_and(|watch| reason.watches.contains_key(watch));
+            if !has_changed && !self.bases(image).iter().any(|base| affected.contains(base)) {
+                continue;
+            }
+            affected.insert(&image.image_map);
+            let is_base = |other: &ImageTarget| self.bases(other).contains(&image.image_map);
+            match image.live_update.as_deref().and_then(|name| self.get::<LiveUpdateSpec>(name)) {
+                _ if images.iter().any(is_base) && !self.is_deployed(tracked, image) => {}
+                Some(update) => {
+                    update.spec.sources.iter().for_each(|source| _ = unexplained.remove(&source.file_watch));
+                    updates.push(update.key());
+                }
+                None => return None,
+            }
+        }
+        (unexplained.is_empty() && !updates.is_empty()).then_some(updates)
+    }
+
+    /// Whether containers run the image itself.
+    fn is_deployed(&self, tracked: &Tracked, image: &ImageTarget) -> bool {
+        let name = careen_api::names::sanitize(&tracked.spec.name);
+        let applied = self.get::<careen_api::KubernetesApplySpec>(&name).map(|apply| &apply.spec.image_maps);
+        let composed = self.get::<careen_api::DockerComposeServiceSpec>(&name).map(|service| &service.spec.image_maps);
+        applied.or(composed).is_some_and(|maps| maps.contains(&image.image_map))
+    }
+}
