@@ -27,6 +27,8 @@ pub struct Settings {
     pub kubernetes: KubernetesClusterConnection,
     /// Where port forwards listen if they do not say.
     pub host: String,
+    /// Whether changes may be synced into containers. Otherwise each one builds an image.
+    pub live_update: bool,
     /// How long files must be quiet before a change counts.
     pub debounce: Duration,
     /// How long a process may take to stop before it is killed.

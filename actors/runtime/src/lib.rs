@@ -39,6 +39,6 @@ pub use latest::Latest;
 pub use object::Controller;
 pub use process::{Finished, Process};
 pub use registry::Registry;
-pub use store::{Observer, StoreHandle};
+pub use store::{Observer, StoreHandle, Transaction};
 pub use supervisor::{Failure, Notice, Worker, WorkerContext};
 pub use task::{Step, Task};

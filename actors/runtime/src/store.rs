@@ -16,20 +16,23 @@ use crate::{Environment, Registry};
 /// be quick.
 pub type Observer = Box<dyn FnMut(&State, &Turn) -> bool + Send>;
 
+/// Derives actions from the state, and says what to do once they are reduced.
+pub type Transaction = Box<dyn FnOnce(&State) -> (Vec<Action>, Box<dyn FnOnce(&State)>) + Send>;
+
 /// Reaches the store from any thread. Once the engine has ended, what is sent is dropped.
 #[derive(Clone)]
 pub struct StoreHandle(Addr<Store>);
 
 impl StoreHandle {
     /// Starts a store in the current actix system.
-    pub fn start(env: Environment, registry: Registry) -> Self {
+    pub fn start(env: Rc<Environment>, registry: Registry) -> Self {
         let state = State::new(registry.kinds(), env.settings.dir.clone(), env.effects.clock.seed());
         Self(Store::create(|context| Store {
             link: Link {
                 store: Self(context.address()),
                 state: Rc::new(RefCell::new(state)),
                 readers: Rc::default(),
-                env: Rc::new(env),
+                env,
                 epoch: Instant::now(),
             },
             registry,
@@ -41,6 +44,11 @@ impl StoreHandle {
     /// Queues an action. Actions and observers from one thread are taken in order.
     pub fn dispatch(&self, action: Action) {
         self.0.do_send(Request::Dispatch(action));
+    }
+
+    /// Queues a transaction. Nothing else happens during it.
+    pub fn transact(&self, transaction: Transaction) {
+        self.0.do_send(Request::Transact(transaction));
     }
 
     /// Adds an observer.
@@ -70,6 +78,7 @@ struct Store {
 
 enum Request {
     Dispatch(Action),
+    Transact(Transaction),
     Observe(Observer),
 }
 
@@ -87,6 +96,11 @@ impl Handler<Request> for Store {
     fn handle(&mut self, request: Request, _: &mut Self::Context) {
         match request {
             Request::Dispatch(action) => self.turn(action),
+            Request::Transact(transaction) => {
+                let (actions, then) = transaction(&self.link.state.borrow());
+                actions.into_iter().for_each(|action| self.turn(action));
+                then(&self.link.state.borrow());
+            }
             Request::Observe(mut observer) => {
                 if observer(&self.link.state.borrow(), &Turn::default()) {
                     self.observers.push(observer);

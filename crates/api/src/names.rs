@@ -70,3 +70,10 @@ pub fn update_cmd(resource: &str) -> String {
 pub fn serve_cmd(resource: &str, number: u64) -> String {
     sanitize(&format!("{resource}-serve-{number}"))
 }
+
+/// `; did you mean "x"?` if one of `known` is close to `name`, and otherwise nothing.
+pub fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let nearest = known.map(|other| (strsim::damerau_levenshtein(name, other), other)).min();
+    let close = nearest.filter(|(distance, _)| *distance <= name.len().div_ceil(3));
+    close.map(|(_, other)| format!("; did you mean {other:?}?")).unwrap_or_default()
+}

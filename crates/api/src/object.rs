@@ -96,6 +96,17 @@ impl Metadata {
         self.annotations.get(key).map(String::as_str)
     }
 
+    /// The store's revision when the object last changed; 0 if it is not stored.
+    pub fn revision(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+
+    /// Whether both have the same labels, annotations and owners: all that a client may change.
+    pub fn same_marks(&self, other: &Self) -> bool {
+        (&self.labels, &self.annotations, &self.owner_references)
+            == (&other.labels, &other.annotations, &other.owner_references)
+    }
+
     /// The resource that the object belongs to, and in whose log it writes.
     pub fn resource(&self) -> Option<&str> {
         self.annotation(names::annotation::RESOURCE)

@@ -34,6 +34,11 @@ impl State {
         (state, format!("ConfigMap/key {name:?}/{key:?} is {verdict}"))
     }
 
+    /// Whether a resource is disabled.
+    pub fn is_disabled(&self, resource: &str) -> bool {
+        self.resources.get(resource).is_some_and(|tracked| tracked.disabled)
+    }
+
     pub(crate) fn set_enabled(&mut self, resource: &str, enabled: bool) {
         if resource != names::TILTFILE && self.resources.contains_key(resource) {
             let name = names::disable_config_map(resource);

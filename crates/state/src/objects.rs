@@ -1,11 +1,13 @@
 //! Storing objects.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use careen_api::{AnyObject, AnyStatus, Key, Kind, KindName, Object, OwnerReference};
 
 use crate::State;
+
+const DELETIONS_KEPT: usize = 256;
 
 /// Counts the store's changes. Of two events, the later has the higher revision.
 pub type Revision = u64;
@@ -17,6 +19,9 @@ pub(crate) struct Objects {
     owned: BTreeMap<Key, BTreeSet<Key>>,
     /// The children that each actor last asked for.
     declared: BTreeMap<Key, BTreeSet<Key>>,
+    deleted: VecDeque<AnyObject>,
+    /// The revision of the latest deletion that is no longer in `deleted`.
+    forgotten: Revision,
 }
 
 struct Entry {
@@ -81,12 +86,32 @@ impl State {
         self.objects.entry(key).map_or(0, |entry| entry.last_event)
     }
 
+    /// The objects of a kind that were deleted after `revision`, or `None` if that is too long ago to tell.
+    pub fn deleted_since(&self, kind: KindName, revision: Revision) -> Option<Vec<AnyObject>> {
+        let deleted = self.objects.deleted.iter().filter(|object| object.metadata().revision() > revision);
+        (revision >= self.objects.forgotten).then(|| deleted.filter(|object| object.kind() == kind).cloned().collect())
+    }
+
+    pub(crate) fn new_uid(&mut self) -> String {
+        uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).as_uuid().to_string()
+    }
+
+    /// Remembers a deletion for a while, for those who list and then watch.
+    pub(crate) fn bury(&mut self, mut object: AnyObject) {
+        self.revision += 1;
+        object.metadata_mut().resource_version = self.revision.to_string();
+        self.objects.deleted.push_back(object);
+        if self.objects.deleted.len() > DELETIONS_KEPT {
+            self.objects.forgotten = self.objects.deleted.pop_front().map_or(0, |object| object.metadata().revision());
+        }
+    }
+
     /// Creates or changes an object, and tells whether its spec is new.
     pub(crate) fn put(&mut self, mut object: AnyObject) -> bool {
         let key = object.key();
         let Some(mut entry) = self.objects.remove(&key) else {
             let metadata = object.metadata_mut();
-            metadata.uid = uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).as_uuid().to_string();
+            metadata.uid = self.new_uid();
             (metadata.generation, metadata.creation_timestamp) = (1, Some(self.now.wall.into()));
             self.objects.insert(&key, Entry { object, last_event: 0, observed: 0 });
             self.revise(&key);
@@ -94,10 +119,8 @@ impl State {
             return true;
         };
         let is_new_spec = !entry.object.same_spec(&object);
-        let (ours, theirs) = (entry.object.metadata(), object.metadata());
-        let differs = is_new_spec
-            || (&ours.labels, &ours.annotations, &ours.owner_references)
-                != (&theirs.labels, &theirs.annotations, &theirs.owner_references);
+        let theirs = object.metadata();
+        let differs = is_new_spec || !entry.object.metadata().same_marks(theirs);
         if differs {
             entry.object.set_spec(&object);
             let ours = entry.object.metadata_mut();
@@ -116,8 +139,8 @@ impl State {
 
     pub(crate) fn delete(&mut self, key: &Key) {
         let Some(entry) = self.objects.remove(key) else { return };
-        self.revision += 1;
         self.announce(key, entry.object.metadata().resource());
+        self.bury(entry.object);
         self.wake(key);
         self.objects.declared.remove(key);
         for child in self.objects.owned.remove(key).unwrap_or_default() {

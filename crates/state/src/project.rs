@@ -77,7 +77,8 @@ impl State {
         }
         let watches = vec![names::CONFIGS_WATCH.to_owned()];
         let resource = Resource { name: names::TILTFILE.to_owned(), watches, ..Resource::default() };
-        self.resources.insert(name.clone(), Tracked::new(Arc::new(resource), self.now));
+        let tracked = Tracked::new(Arc::new(resource), self.new_uid(), self.now);
+        self.resources.insert(name.clone(), tracked);
         self.touched.insert(name);
         self.index_users();
     }
@@ -113,7 +114,8 @@ impl State {
         self.resources.extend(previous.remove_entry(names::TILTFILE));
         for (index, spec) in resources.into_iter().map(Arc::new).enumerate() {
             let name = Name::from(&*spec.name);
-            let mut tracked = previous.remove(&name).unwrap_or_else(|| Tracked::new(Arc::clone(&spec), self.now));
+            let mut tracked =
+                previous.remove(&name).unwrap_or_else(|| Tracked::new(Arc::clone(&spec), self.new_uid(), self.now));
             let old = std::mem::replace(&mut tracked.spec, Arc::clone(&spec));
             let is_changed = (&old.deploy, &old.images, &old.watches) != (&spec.deploy, &spec.images, &spec.watches)
                 || inputs(&spec).any(|key| changed.contains(&key));
@@ -129,7 +131,8 @@ impl State {
             }
             self.touched.insert(name);
         }
-        for name in previous.into_keys() {
+        for (name, tracked) in previous {
+            self.bury(self.ui_resource(&tracked).into());
             self.cancel_run(&name);
             self.replace_server(&name, None);
             self.touched.insert(name);

@@ -14,6 +14,10 @@ const FILES_SHOWN: usize = 5;
 
 pub(crate) struct Tracked {
     pub spec: Arc<Resource>,
+    pub uid: String,
+    pub created: Moment,
+    /// When it was last touched.
+    pub revision: Revision,
     /// Its place in the order of definition.
     pub order: usize,
     /// Whether the last load enabled it.
@@ -117,9 +121,12 @@ impl Reason {
 }
 
 impl Tracked {
-    pub fn new(spec: Arc<Resource>, now: Moment) -> Self {
+    pub fn new(spec: Arc<Resource>, uid: String, now: Moment) -> Self {
         Self {
             spec,
+            uid,
+            created: now,
+            revision: 0,
             order: 0,
             selected: true,
             disabled: false,
@@ -141,6 +148,11 @@ impl Tracked {
 
     pub fn pending(&self) -> Option<&Reason> {
         self.progress.pending.as_ref().map(|pending| &pending.reason)
+    }
+
+    /// Why its last update failed; empty if it did not.
+    pub fn last_error(&self) -> &str {
+        self.progress.history.front().map_or("", |last| &last.error)
     }
 
     pub fn needs_initial_update(&self) -> bool {

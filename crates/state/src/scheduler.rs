@@ -85,6 +85,10 @@ impl State {
         }
     }
 
+    pub(crate) fn queued(&self) -> impl Iterator<Item = &Name> {
+        self.queue.places.keys()
+    }
+
     /// Makes the scheduler look again, because an update no longer holds what it did.
     pub(crate) fn stir(&mut self) {
         self.queue.is_stirred = true;
@@ -113,19 +117,22 @@ impl State {
         self.own_hold(tracked).or_else(|| self.general_hold()).or_else(|| self.conflict(&tracked.spec))
     }
 
+    /// The dependencies that keep a resource's first update from starting.
+    pub(crate) fn awaited_dependencies(&self, tracked: &Tracked) -> impl Iterator<Item = &Tracked> {
+        let names = tracked.spec.dependencies.iter().filter(|_| !tracked.progress.has_started);
+        names.filter_map(|name| self.resources.get(&**name)).filter(|it| !it.progress.has_been_ready)
+    }
+
     /// What a resource would wait for even if nothing else updated.
     fn own_hold(&self, tracked: &Tracked) -> Option<Hold> {
         if tracked.is_tiltfile() {
             return None;
         }
-        let dependencies = tracked.spec.dependencies.iter().filter(|_| !tracked.progress.has_started);
-        let unready =
-            dependencies.filter_map(|name| self.resources.get(&**name)).filter(|it| !it.progress.has_been_ready);
         let cluster = self.cluster_of(&tracked.spec);
         let down = cluster.filter(|it| it.status.connected_at.is_none() || !it.status.error.is_empty());
         // An edit after the update has read a file, but before the file is watched, would be lost.
         let unwatched = tracked.spec.watches.iter().filter(|name| self.is_watch_starting(name));
-        Hold::on_resources("waiting-for-dep", unready.map(|it| &*it.spec))
+        Hold::on_resources("waiting-for-dep", self.awaited_dependencies(tracked).map(|it| &*it.spec))
             .or_else(|| Hold::on("waiting-for-cluster", down.map(|cluster| cluster.key())))
             .or_else(|| Hold::on("waiting-for-watch", unwatched.map(|name| Key::of::<FileWatchSpec>(name))))
     }

@@ -87,7 +87,7 @@ impl State {
     fn verdict(&self, tracked: &Tracked) -> Verdict {
         let name = &tracked.spec.name;
         let cluster_error = self.cluster_of(&tracked.spec).map(|it| &it.status.error).filter(|error| !error.is_empty());
-        let update_error = tracked.progress.history.front().map(|last| last.error.as_str()).unwrap_or_default();
+        let update_error = tracked.last_error();
         match (self.update_status(tracked), cluster_error) {
             (UpdateStatus::None, _) => Verdict::Settled,
             (_, Some(error)) => Verdict::Failed(format!("cluster connection failed: {error}")),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use careen_api::{AnyObject, Key, KindName, UIResourceSpec};
+use careen_api::{AnyObject, KindName};
 use careen_logs::{Level, Span};
 
 use crate::objects::Objects;
@@ -105,7 +105,7 @@ impl State {
                 self.follow_runtime(&name);
                 self.requeue(&name);
                 self.judge(&name);
-                self.turn.changed.insert(Key::of::<UIResourceSpec>(&name));
+                self.revise_resource(&name);
             }
             if !self.schedule() {
                 return self.conclude();

@@ -23,9 +23,22 @@ impl State {
         }
     }
 
+    /// The objects of a kind that can change along with another of that kind, without being named in a turn. They are
+    /// the resources whose reason to wait is another's update.
+    pub fn changed_in_passing(&self, kind: KindName) -> impl Iterator<Item = Key> {
+        self.queued().filter(move |_| kind == KindName::UIResource).map(|name| Key::of::<UIResourceSpec>(name))
+    }
+
+    pub(crate) fn revise_resource(&mut self, name: &str) {
+        self.revision += 1;
+        self.resources.get_mut(name).into_iter().for_each(|tracked| tracked.revision = self.revision);
+        self.turn.changed.extend([Key::of::<UIResourceSpec>(name), Key::of::<SessionSpec>(names::SESSION)]);
+    }
+
     fn completed(&self, object: &AnyObject) -> AnyObject {
         let Some(stored) = SessionSpec::cast(object) else { return object.clone() };
         let mut session = Session::clone(stored);
+        session.metadata.resource_version = self.revision.to_string();
         session.spec.ci = Some(self.ci_limits());
         session.status.targets = self.targets();
         session.status.done = self.outcome().is_some();
@@ -33,7 +46,7 @@ impl State {
         session.into()
     }
 
-    fn ui_resource(&self, tracked: &Tracked) -> UIResource {
+    pub(crate) fn ui_resource(&self, tracked: &Tracked) -> UIResource {
         let Tracked { spec, progress, .. } = tracked;
         let changes = progress.pending.as_ref().filter(|pending| pending.reason.has_changes());
         let run = self.runs.of(&spec.name);
@@ -64,9 +77,15 @@ impl State {
         };
         status.conditions = conditions(tracked, &status);
         self.describe_runtime(spec, &mut status);
-        let mut resource = UIResource { status, ..UIResource::new(&spec.name, UIResourceSpec {}) };
-        resource.metadata.labels.clone_from(&spec.labels);
-        resource
+        let metadata = Metadata {
+            name: spec.name.clone(),
+            uid: tracked.uid.clone(),
+            resource_version: tracked.revision.to_string(),
+            creation_timestamp: Some(tracked.created.wall.into()),
+            labels: spec.labels.clone(),
+            ..Metadata::default()
+        };
+        UIResource { metadata, spec: UIResourceSpec {}, status }
     }
 
     fn describe_runtime(&self, resource: &Resource, status: &mut UIResourceStatus) {

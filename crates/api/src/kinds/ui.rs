@@ -1,7 +1,7 @@
 //! Buttons.
 
-use crate::MicroTime;
 use crate::shape::{shape, words};
+use crate::{MicroTime, UIButton, names};
 
 shape! {
     /// A button on the dashboard.
@@ -91,4 +91,21 @@ shape! {
 words! {
     /// Whether a button is shown beside a resource, or in the header.
     ComponentType { Unset = "", Resource = "Resource", Global = "Global" }
+}
+
+impl UIComponentLocation {
+    /// Beside a resource.
+    pub fn of_resource(resource: &str) -> Self {
+        Self { component_id: resource.to_owned(), component_type: ComponentType::Resource }
+    }
+}
+
+impl UIButton {
+    /// The button that cancels a resource's update.
+    pub fn stop_build(resource: &str) -> Self {
+        let location = UIComponentLocation::of_resource(resource);
+        let spec =
+            UIButtonSpec { location, text: "Stop Build".into(), icon_name: "cancel".into(), ..Default::default() };
+        Self::new(names::stop_button(resource), spec).annotated(names::annotation::BUTTON_TYPE, "StopBuild")
+    }
 }

@@ -1,0 +1,67 @@
+//! Whether waiting for a resource is worth it.
+
+use std::collections::BTreeSet;
+
+use careen_api::{UpdateStatus, names};
+
+use crate::State;
+use crate::resource::Tracked;
+use crate::runtime::Runtime;
+
+/// Whether a resource is ready, or can become so without the user's help.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Prospect {
+    /// It is up to date, and what it runs is ready.
+    Ready,
+    /// It is on its way.
+    Pending,
+    /// It will not be ready until something changes, for this reason.
+    Hopeless(String),
+}
+
+impl State {
+    /// The worst prospect among `resources` or, if there are none, among all that are meant to run.
+    pub fn prospect(&self, resources: &[String]) -> Prospect {
+        let tiltfile = self.resources.get(names::TILTFILE).map(|tiltfile| self.own_prospect(tiltfile));
+        if let Some(prospect) = tiltfile.filter(|prospect| *prospect != Prospect::Ready) {
+            return prospect;
+        }
+        let mut asked = Vec::new();
+        for name in resources {
+            let Some(tracked) = self.resources.get(&**name) else {
+                return Prospect::Hopeless(self.no_such_resource(name));
+            };
+            asked.push(tracked);
+        }
+        if resources.is_empty() {
+            asked.extend(self.resources.values().filter(|tracked| self.update_status(tracked) != UpdateStatus::None));
+        }
+        let (mut worst, mut seen) = (Prospect::Ready, BTreeSet::new());
+        while let Some(tracked) = asked.pop() {
+            worst = worst.max(self.own_prospect(tracked));
+            asked.extend(self.awaited_dependencies(tracked).filter(|dependency| seen.insert(dependency.order)));
+        }
+        worst
+    }
+
+    /// The error for a resource that does not exist, if it does not.
+    pub fn check_resource(&self, name: &str) -> Result<(), String> {
+        if self.resources.contains_key(name) { Ok(()) } else { Err(self.no_such_resource(name)) }
+    }
+
+    fn no_such_resource(&self, name: &str) -> String {
+        format!("no resource is called {name:?}{}", names::suggestion(name, self.resources.keys().map(|name| &**name)))
+    }
+
+    fn own_prospect(&self, tracked: &Tracked) -> Prospect {
+        let hopeless = |why: &str| Prospect::Hopeless(format!("{}: {why}", tracked.spec.name));
+        match (self.update_status(tracked), &tracked.runtime.value) {
+            _ if tracked.ready.value => Prospect::Ready,
+            _ if tracked.disabled => hopeless("it is disabled"),
+            (UpdateStatus::None, _) => hopeless("it starts only when it is triggered"),
+            (UpdateStatus::Error, _) => hopeless(tracked.last_error()),
+            (UpdateStatus::Ok, Runtime::Failed { error, may_recover: false, .. }) => hopeless(error),
+            _ => Prospect::Pending,
+        }
+    }
+}
