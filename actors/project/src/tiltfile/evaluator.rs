@@ -1,0 +1,183 @@
+//! Runs a Tiltfile on a thread of its own, and its commands on the actors' thread.
+//!
+//! The two take turns: the evaluator works only while the actors' side waits for it through the `Threads` effect. A
+//! simulation does that waiting in place, so nothing else happens meanwhile and the order of events stays fixed.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use careen_api::{ConfigFiles, KubernetesClusterConnection, Project, TiltfileSpec};
+use careen_effects::Effects;
+use careen_effects::files::Files;
+use careen_effects::kubernetes::Context;
+use careen_effects::process::Command;
+use careen_logs::{Hub, Level, Span};
+use careen_runtime::{Process, WorkerContext};
+use careen_tiltfile::{Cache, Host, Outcome, Output, Request};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use tokio::time::Instant;
+
+use super::reads::Reads;
+
+/// How often a load that computes for long looks whether its code was edited, as it is to mend an endless loop.
+const LOOK_FOR_EDITS: Duration = Duration::from_millis(250);
+
+/// What came of running a Tiltfile.
+pub struct Evaluation {
+    /// The files that it depends on.
+    pub files: ConfigFiles,
+    /// What it asks for, or its error, ready to print.
+    pub result: Result<Project, String>,
+    pub(super) reads: Reads,
+}
+
+enum Message {
+    Run { command: Command, echo: bool, reply: Sender<io::Result<Output>> },
+    Done(Box<Outcome>),
+}
+
+/// Interrupts the evaluator when it is dropped.
+struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Interrupt {
+    fn drop(&mut self) {
+        self.raise();
+    }
+}
+
+/// Runs a Tiltfile, and logs in `span`. If it succeeds, children get the environment that it set.
+pub async fn evaluate<R>(spec: &TiltfileSpec, span: &Span, cx: &WorkerContext<R>) -> Evaluation {
+    let (env, started, reads) = (&cx.env, Instant::now(), Reads::default());
+    let interrupt = Interrupt(Arc::default());
+    let request = Request {
+        path: env.settings.dir.join(&spec.path),
+        args: spec.args.clone(),
+        subcommand: env.settings.subcommand.clone(),
+        env: env.settings.env.clone(),
+        cwd: env.settings.dir.clone(),
+        interrupt: Arc::clone(&interrupt.0),
+        cache: Cache::clone(&env.service()),
+    };
+    env.logs.message(span, Level::Info, &format!("Loading Tiltfile at: {}", request.path.display()));
+    let (sender, messages) = crossbeam_channel::bounded(1);
+    let (effects, logs, kubernetes) = (env.effects.clone(), env.logs.clone(), env.settings.kubernetes.clone());
+    let bridge = Bridge { effects, logs, span: span.clone(), kubernetes, reads: reads.clone(), sender };
+    let mut resume: Box<dyn FnOnce() -> io::Result<()> + Send> = Box::new(move || bridge.start(request));
+    let outcome = loop {
+        let (messages, reads, files) = (messages.clone(), reads.clone(), Arc::clone(&env.effects.files));
+        let flag = Arc::clone(&interrupt.0);
+        let turn = env.effects.threads.compute(move || resume().and_then(|()| wait(&messages, &reads, &*files, &flag)));
+        let message = tokio::select! {
+            biased;
+            message = turn => message,
+            () = cx.stopping() => Err(io::ErrorKind::Interrupted.into()),
+        };
+        match message {
+            Ok(Message::Done(outcome)) => break outcome,
+            Ok(Message::Run { command, echo, reply }) => {
+                let output = run(command, echo, span, cx).await;
+                resume = Box::new(move || reply.send(output).map_err(|_| io::ErrorKind::BrokenPipe.into()));
+            }
+            Err(error) => {
+                let files = ConfigFiles { paths: [env.settings.dir.join(&spec.path)].into(), ignores: Vec::new() };
+                return Evaluation {
+                    files,
+                    result: Err(format!("cannot run the Tiltfile: {error}")),
+                    reads: Reads::default(),
+                };
+            }
+        }
+    };
+    if outcome.result.is_ok() {
+        env.set_tiltfile_env(outcome.env);
+        env.logs.message(span, Level::Info, &format!("Successfully loaded Tiltfile ({:.1?})", started.elapsed()));
+    }
+    Evaluation { files: outcome.files, result: outcome.result.map_err(|error| error.to_string()), reads }
+}
+
+fn wait(messages: &Receiver<Message>, reads: &Reads, files: &dyn Files, interrupt: &AtomicBool) -> io::Result<Message> {
+    loop {
+        match messages.recv_timeout(LOOK_FOR_EDITS) {
+            Ok(message) => return Ok(message),
+            Err(RecvTimeoutError::Timeout) => _ = interrupt.fetch_or(reads.is_source_changed(files), Ordering::Relaxed),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(io::Error::other("internal error: the evaluator panicked"));
+            }
+        }
+    }
+}
+
+async fn run<R>(mut command: Command, echo: bool, span: &Span, cx: &WorkerContext<R>) -> io::Result<Output> {
+    command.env = cx.env.initial_child_env().into_iter().chain(command.env).collect();
+    let mut process = Process::spawn(&cx.env, &command, span)?.captured();
+    if echo {
+        process = process.logged(cx.env.logs.writer(span.clone()).prefixed(" → "));
+    }
+    let finished = process.finish(cx, drop).await;
+    if finished.was_stopped {
+        return Err(io::ErrorKind::Interrupted.into());
+    }
+    Ok(Output { exit: finished.exit, stdout: finished.stdout, stderr: finished.stderr })
+}
+
+/// The evaluator's side.
+struct Bridge {
+    effects: Effects,
+    logs: Hub,
+    span: Span,
+    kubernetes: KubernetesClusterConnection,
+    reads: Reads,
+    sender: Sender<Message>,
+}
+
+impl Bridge {
+    fn start(self, request: Request) -> io::Result<()> {
+        let thread =
+            std::thread::Builder::new().name("careen-tiltfile".to_owned()).stack_size(careen_tiltfile::STACK_SIZE);
+        let evaluate = move || {
+            let done = Message::Done(Box::new(careen_tiltfile::load(request, &self)));
+            // The effects go first, so that they never outlive the engine.
+            let sender = self.sender.clone();
+            drop(self);
+            drop(sender.send(done));
+        };
+        thread.spawn(evaluate).map(drop)
+    }
+}
+
+impl Host for Bridge {
+    fn files(&self) -> &dyn Files {
+        &*self.effects.files
+    }
+
+    fn watch(&self, path: &Path, is_source: bool) {
+        self.reads.add(path, is_source, self.files());
+    }
+
+    fn run(&self, command: Command, echo: bool) -> io::Result<Output> {
+        let (reply, output) = crossbeam_channel::bounded(1);
+        let sent = self.sender.send(Message::Run { command, echo, reply });
+        sent.ok().and_then(|()| output.recv().ok()).unwrap_or_else(|| Err(io::ErrorKind::Interrupted.into()))
+    }
+
+    fn log(&self, level: Level, text: &str) {
+        self.logs.message(&self.span, level, text);
+    }
+
+    fn secret(&self, name: &str, key: &str, value: &[u8]) {
+        self.logs.add_secret(name, key, value);
+    }
+
+    fn kube_context(&self) -> Result<Context, String> {
+        self.effects.kubernetes.context(&self.kubernetes).map_err(|error| error.to_string())
+    }
+}

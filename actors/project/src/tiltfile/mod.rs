@@ -1,0 +1,147 @@
+//! Tiltfile: loads it when the scheduler says so, and has the files that it read watched.
+
+mod evaluator;
+mod reads;
+
+use std::path::PathBuf;
+
+use careen_api::names::{self, annotation};
+use careen_api::{
+    ConfigFiles, FileWatch, FileWatchSpec, MicroTime, Project, Tiltfile, TiltfileSpec, TiltfileState,
+    TiltfileStateRunning, TiltfileStateTerminated, TiltfileStatus,
+};
+use careen_logs::Span;
+use careen_runtime::{Context, Controller, Failure, Latest, Notice, Worker, WorkerContext};
+use careen_state::{Action, CANCELLED, RunId};
+
+pub use self::evaluator::{Evaluation, evaluate};
+
+#[derive(Default)]
+pub struct TiltfileController {
+    status: TiltfileStatus,
+    load: Option<Load>,
+    files: ConfigFiles,
+    /// Whether `files` has what the load that runs has read.
+    is_evaluated: bool,
+}
+
+#[derive(Clone, PartialEq)]
+struct Load {
+    run: RunId,
+    spec: TiltfileSpec,
+    span: Span,
+    started_at: MicroTime,
+    /// Set once the files that the load read are watched.
+    is_watched: Latest<bool>,
+}
+
+pub enum Progress {
+    Evaluated { files: ConfigFiles, is_whole: bool },
+    Finished { result: Result<Box<Project>, String>, changed: Vec<PathBuf>, unchanged: Vec<PathBuf> },
+}
+
+impl Controller for TiltfileController {
+    type Spec = TiltfileSpec;
+    type Event = Notice<Progress>;
+
+    fn reconcile(&mut self, tiltfile: &Tiltfile, cx: &mut Context<Self>) {
+        let grant = cx.grant();
+        if self.load.as_ref().is_some_and(|load| grant.as_ref().is_none_or(|grant| grant.run != load.run)) {
+            self.end(Err(CANCELLED.to_owned()), cx);
+        }
+        if let Some(grant) = grant.filter(|_| self.load.is_none()) {
+            let (spec, span, started_at) = (tiltfile.spec.clone(), grant.span.clone(), cx.env().now());
+            self.load = Some(Load { run: grant.run, spec, span, started_at, is_watched: Latest::default() });
+            self.is_evaluated = false;
+            self.status.state = Some(TiltfileState::Running(TiltfileStateRunning { reasons: Vec::new(), started_at }));
+        }
+        let is_watched = self.watch_files(cx);
+        if let Some(load) = &self.load {
+            load.is_watched.set(self.is_evaluated && is_watched);
+            cx.keep("load", load.clone(), |notice| notice);
+        }
+        cx.set_status(&self.status);
+    }
+
+    fn handle(&mut self, notice: Notice<Progress>, cx: &mut Context<Self>) {
+        let result = match notice {
+            Notice::Report(Progress::Evaluated { mut files, is_whole }) => {
+                // A load that failed may not have reached the file whose change will mend it.
+                if !is_whole {
+                    files.paths.append(&mut self.files.paths);
+                }
+                (self.files, self.is_evaluated) = (files, true);
+                return;
+            }
+            Notice::Report(Progress::Finished { result, changed, unchanged }) => {
+                cx.dispatch(Action::FilesLoaded(unchanged));
+                if !changed.is_empty() {
+                    cx.dispatch(Action::FilesChanged(names::CONFIGS_WATCH.to_owned(), changed));
+                }
+                result.map(|project| cx.dispatch(Action::Load(project)))
+            }
+            Notice::Failed(cause) => Err(cause),
+        };
+        if let Some(run) = self.end(result.clone(), cx) {
+            cx.set_status(&self.status);
+            cx.finish(run, result);
+        }
+    }
+}
+
+impl TiltfileController {
+    /// Asks for a watch of the files, and tells whether it has started.
+    fn watch_files(&self, cx: &mut Context<Self>) -> bool {
+        if self.files.paths.is_empty() {
+            return true;
+        }
+        let watched_paths = self.files.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let spec = FileWatchSpec { watched_paths, ignores: self.files.ignores.clone(), disable_source: None };
+        let watch = FileWatch::new(names::CONFIGS_WATCH, spec)
+            .annotated(annotation::RESOURCE, names::TILTFILE)
+            .annotated(annotation::TARGET_ID, names::CONFIGS_WATCH);
+        let is_stored = cx.get::<FileWatchSpec>(watch.name()).is_some_and(|stored| stored.spec == watch.spec);
+        let is_starting = cx.read(watch.key(), |state| state.is_watch_starting(watch.name()));
+        cx.own(vec![watch.into()]);
+        is_stored && !is_starting
+    }
+
+    fn end(&mut self, result: Result<(), String>, cx: &Context<Self>) -> Option<RunId> {
+        let load = self.load.take()?;
+        self.status.state = Some(TiltfileState::Terminated(TiltfileStateTerminated {
+            error: result.err().unwrap_or_default(),
+            started_at: load.started_at,
+            finished_at: cx.env().now(),
+            ..TiltfileStateTerminated::default()
+        }));
+        Some(load.run)
+    }
+}
+
+impl Worker for Load {
+    type Report = Progress;
+    type Memory = ();
+
+    const STOPS_ITSELF: bool = true;
+
+    async fn run(&self, (): &mut (), cx: &WorkerContext<Progress>) -> Result<(), Failure> {
+        let Evaluation { files, result, reads } = evaluate(&self.spec, &self.span, cx).await;
+        cx.report(Progress::Evaluated { files, is_whole: result.is_ok() });
+        tokio::select! {
+            biased;
+            () = cx.stopping() => return Ok(()),
+            _ = self.is_watched.other_than(&false) => {}
+        }
+        // From here on the watch sees every change. Those before it show in the files' content.
+        cx.env.effects.watcher.fence().await;
+        let (changed, unchanged) = reads.compare(&cx.env.effects).await;
+        let result = match result {
+            Ok(project) if project.resources.is_empty() => {
+                Err("No resources found. Define one with local_resource(), k8s_yaml() or docker_compose().".to_owned())
+            }
+            result => result.map(Box::new),
+        };
+        cx.report(Progress::Finished { result, changed, unchanged });
+        Ok(())
+    }
+}
