@@ -1,0 +1,140 @@
+//! The handle, and an engine's life.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use careen_api::{Project, TiltfileSpec, names};
+use careen_cluster::DownOptions;
+use careen_logs::{Hub, Source, Span};
+use careen_runtime::{Environment, StoreHandle, WorkerContext};
+use careen_state::{Action, State};
+use futures::FutureExt;
+use futures::channel::{mpsc, oneshot};
+
+use crate::system::{Job, Thread};
+use crate::{Builder, Error, Evaluation};
+
+/// A running engine. Clones share it, and dropping the last one stops it and waits until no child is left.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) store: StoreHandle,
+    pub(crate) logs: Hub,
+    pub(crate) jobs: mpsc::UnboundedSender<Job>,
+    pub(crate) _thread: Option<Arc<Thread>>,
+}
+
+impl Engine {
+    /// Starts setting an engine up.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    /// The log. Its readers start at the first line, and end once the engine has stopped.
+    pub fn logs(&self) -> &Hub {
+        &self.logs
+    }
+
+    /// Waits until a run that was set up with [`Builder::ci`] has succeeded or failed.
+    pub async fn outcome(&self) -> Result<(), Error> {
+        let outcome = |state: &State| match state.outcome() {
+            Some(outcome) => Some(outcome.clone().map_err(Error::Failed)),
+            None => state.is_stopping().then_some(Err(Error::Stopped)),
+        };
+        self.until(outcome).await?
+    }
+
+    /// Runs a Tiltfile and returns what it asks for, without acting on it.
+    pub async fn evaluate(&self, tiltfile: &str, args: &[String]) -> Result<Evaluation, Error> {
+        let spec = TiltfileSpec { path: tiltfile.to_owned(), args: args.to_vec(), ..TiltfileSpec::default() };
+        let span = Span::new(names::TILTFILE, "tiltfile:evaluate", Source::Build);
+        self.job(async move |env| careen_project::evaluate(&spec, &span, &WorkerContext::alone(env)).await).await
+    }
+
+    /// Deletes what a project has put in the cluster and in Docker, but for namespaces and volumes unless told to.
+    pub async fn down(&self, project: Project, delete_namespaces: bool, delete_volumes: bool) -> Result<(), Error> {
+        let down = async move |env: Rc<Environment>| {
+            let options = DownOptions {
+                kubernetes: env.settings.kubernetes.clone(),
+                delete_namespaces,
+                delete_volumes,
+                env: env.settings.env.clone(),
+                child_env: env.child_env(),
+            };
+            careen_cluster::down(&env.effects, &project, &options, &env.logs).await
+        };
+        self.job(down).await?.map_err(Error::Failed)
+    }
+
+    /// Starts to stop everything, each resource before those that it depends on. What is in a cluster stays there.
+    pub fn stop(&self) {
+        self.store.dispatch(Action::Stop);
+    }
+
+    /// Kills every child at once.
+    pub fn kill(&self) {
+        self.store.dispatch(Action::Kill);
+    }
+
+    /// Waits until someone has asked the engine to stop.
+    pub async fn stopping(&self) {
+        let _ = self.until(|state| state.is_stopping().then_some(())).await;
+    }
+
+    /// Waits until the engine has stopped, and every child is gone.
+    pub async fn stopped(&self) {
+        let _ = self.until(|state| state.has_stopped().then_some(())).await;
+    }
+
+    /// Stops the engine, and waits until every child is gone.
+    pub async fn shutdown(&self) {
+        self.stop();
+        self.stopped().await;
+    }
+
+    /// Waits until `find`, which is called after each turn and so has to be quick, finds something.
+    pub(crate) async fn until<T: Send + 'static>(
+        &self,
+        mut find: impl FnMut(&State) -> Option<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (sender, found) = oneshot::channel();
+        let mut sender = Some(sender);
+        self.store.observe(Box::new(move |state, _| {
+            if let Some(value) = find(state) {
+                drop(sender.take().map(|sender| sender.send(value)));
+            }
+            sender.as_ref().is_some_and(|sender| !sender.is_canceled())
+        }));
+        found.await.map_err(|_| Error::Stopped)
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&State) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        self.transact(|_| (Vec::new(), ()), |state, ()| read(state)).await
+    }
+
+    /// Reduces the actions that `decide` returns, and reads the result before anything else happens.
+    pub(crate) async fn transact<D: Send + 'static, T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&State) -> (Vec<Action>, D) + Send + 'static,
+        then: impl FnOnce(&State, D) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (sender, answer) = oneshot::channel();
+        self.store.transact(Box::new(move |state| {
+            let (actions, decision) = decide(state);
+            (actions, Box::new(move |state| drop(sender.send(then(state, decision)))))
+        }));
+        answer.await.map_err(|_| Error::Stopped)
+    }
+
+    pub(crate) async fn job<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(Rc<Environment>) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (sender, answer) = oneshot::channel();
+        let job: Job = Box::new(|env| work(env).map(|value| drop(sender.send(value))).boxed_local());
+        drop(self.jobs.unbounded_send(job));
+        answer.await.map_err(|_| Error::Stopped)
+    }
+}

@@ -1,0 +1,102 @@
+//! Reading and writing objects.
+
+use std::sync::Arc;
+
+use careen_api::{AnyObject, AnyStatus, FieldError, Key, Kind, KindName, Object};
+use careen_state::{Action, State};
+
+use crate::{Engine, Error};
+
+/// A change of one object; see [`Engine::write`].
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// Creates it, or replaces its spec, labels, annotations and owners.
+    Apply(AnyObject),
+    /// Replaces its status.
+    Status(AnyStatus),
+    /// Deletes it, and all that it owns.
+    Delete,
+}
+
+pub(crate) fn validate(object: &AnyObject) -> Result<(), Error> {
+    object.validate().map_err(|problem| Error::Invalid { key: object.key(), problem })
+}
+
+fn not_found(key: &Key) -> Error {
+    Error::NotFound(format!("{key} does not exist"))
+}
+
+impl Write {
+    fn action(self, key: &Key, exists: bool) -> Result<Action, Error> {
+        let refuse = |field: &str, problem: &str| {
+            let problem = FieldError { field: field.to_owned(), problem: problem.to_owned() };
+            Err(Error::Invalid { key: key.clone(), problem })
+        };
+        match self {
+            _ if key.kind == KindName::UIResource => {
+                refuse("kind", "a UIResource only shows a resource of the Tiltfile")
+            }
+            Self::Apply(object) if object.key() != *key => refuse("metadata.name", "cannot be changed"),
+            Self::Apply(object) => validate(&object).map(|()| Action::Apply(object)),
+            _ if !exists => Err(not_found(key)),
+            Self::Status(status) => Ok(Action::SetStatus(key.clone(), status)),
+            Self::Delete => Ok(Action::Delete(key.clone())),
+        }
+    }
+}
+
+impl Engine {
+    /// An object, by its kind's spec and its name.
+    pub async fn get<S: Kind>(&self, name: &str) -> Result<Arc<Object<S>>, Error> {
+        let key = Key::of::<S>(name);
+        self.get_any(&key).await?.as_ref().and_then(S::cast).cloned().ok_or_else(|| not_found(&key))
+    }
+
+    /// An object of any kind, if it exists.
+    pub async fn get_any(&self, key: &Key) -> Result<Option<AnyObject>, Error> {
+        let key = key.clone();
+        self.read(move |state| state.view(&key)).await
+    }
+
+    /// All objects of a kind, by name.
+    pub async fn list<S: Kind>(&self) -> Result<Vec<Arc<Object<S>>>, Error> {
+        Ok(self.list_any(S::NAME).await?.0.iter().filter_map(S::cast).cloned().collect())
+    }
+
+    /// All objects of any kind, by name, and the revision to [`watch`](Self::watch_any) from.
+    pub async fn list_any(&self, kind: KindName) -> Result<(Vec<AnyObject>, u64), Error> {
+        self.read(move |state| (state.list(kind), state.revision())).await
+    }
+
+    /// Creates an object, or replaces its spec, and returns it as it is stored.
+    pub async fn apply(&self, object: impl Into<AnyObject>) -> Result<AnyObject, Error> {
+        let object = object.into();
+        self.write(object.key(), |_| Ok(Write::Apply(object))).await
+    }
+
+    /// Deletes an object and all that it owns, and returns it as it was.
+    pub async fn delete<S: Kind>(&self, name: &str) -> Result<AnyObject, Error> {
+        self.write(Key::of::<S>(name), |_| Ok(Write::Delete)).await
+    }
+
+    /// Changes an object as `decide` says, given the object as it is. Nothing can change it in between. Returns the
+    /// object as it is then, or as it was if it is deleted.
+    pub async fn write<E: From<Error> + Send + 'static>(
+        &self,
+        key: Key,
+        decide: impl FnOnce(Option<&AnyObject>) -> Result<Write, E> + Send + 'static,
+    ) -> Result<AnyObject, E> {
+        let decide = move |state: &State| {
+            let before = state.view(&key);
+            match decide(before.as_ref()).and_then(|write| Ok(write.action(&key, before.is_some())?)) {
+                Ok(action) => (vec![action], Ok((key, before))),
+                Err(error) => (Vec::new(), Err(error)),
+            }
+        };
+        let then = |state: &State, decision: Result<(Key, Option<AnyObject>), E>| {
+            let (key, before) = decision?;
+            Ok(state.view(&key).or(before).ok_or_else(|| not_found(&key))?)
+        };
+        self.transact(decide, then).await?
+    }
+}

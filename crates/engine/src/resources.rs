@@ -1,0 +1,58 @@
+//! Steering resources, and waiting for them.
+
+use careen_api::{Key, Kind, KindName, UIButtonSpec, UIButtonStatus, UIInputStatus};
+use careen_state::{Action, Prospect, State, Trigger};
+
+use crate::watch::Changes;
+use crate::{Engine, Error, Write};
+
+impl Engine {
+    /// Asks for an update of a resource, whatever its trigger mode.
+    pub async fn trigger(&self, resource: &str) -> Result<(), Error> {
+        self.trigger_from(resource, Trigger::Cli).await
+    }
+
+    /// The same, and says in the log where the request came from.
+    pub async fn trigger_from(&self, resource: &str, trigger: Trigger) -> Result<(), Error> {
+        self.steer(resource, Action::Trigger(resource.to_owned(), trigger)).await
+    }
+
+    /// Enables or disables a resource. One that is disabled stops, and starts anew when it is enabled.
+    pub async fn set_enabled(&self, resource: &str, enabled: bool) -> Result<(), Error> {
+        self.steer(resource, Action::SetEnabled(resource.to_owned(), enabled)).await
+    }
+
+    /// Clicks a UIButton.
+    pub async fn click(&self, button: &str, inputs: Vec<UIInputStatus>) -> Result<(), Error> {
+        let now = self.job(async |env| env.now()).await?;
+        let status = UIButtonSpec::erase_status(UIButtonStatus { last_clicked_at: Some(now), inputs });
+        self.write(Key::of::<UIButtonSpec>(button), |_| Ok(Write::Status(status))).await.map(drop)
+    }
+
+    /// Waits until `resources` are up to date and ready or, if there are none, all that start by themselves. It fails as
+    /// soon as that cannot happen without a change, as when an update of theirs, or of a dependency, has failed.
+    pub async fn wait_until_ready(&self, resources: &[&str]) -> Result<(), Error> {
+        let changes = Changes::follow(self, KindName::UIResource);
+        loop {
+            let resources: Vec<_> = resources.iter().map(|&name| name.to_owned()).collect();
+            match self.read(move |state| (!state.is_stopping()).then(|| state.prospect(&resources))).await? {
+                None => return Err(Error::Stopped),
+                Some(Prospect::Ready) => return Ok(()),
+                Some(Prospect::Hopeless(cause)) => return Err(Error::Failed(cause)),
+                Some(Prospect::Pending) => drop(changes.next().await),
+            }
+        }
+    }
+
+    async fn steer(&self, resource: &str, action: Action) -> Result<(), Error> {
+        let resource = resource.to_owned();
+        let decide = move |state: &State| match state.check_resource(&resource) {
+            Err(error) => (Vec::new(), Err(Error::NotFound(error))),
+            Ok(()) if matches!(action, Action::Trigger(..)) && state.is_disabled(&resource) => {
+                (Vec::new(), Err(Error::Failed(format!("resource {resource:?} is currently disabled"))))
+            }
+            Ok(()) => (vec![action], Ok(())),
+        };
+        self.transact(decide, |_, result| result).await?
+    }
+}

@@ -1,0 +1,51 @@
+//! The FileWatch controller.
+
+use careen_engine::api::FileWatchSpec;
+
+use crate::scenario::scenario;
+
+const TILTFILE: &str = "local_resource('a', 'cat src/f', deps=['src'])";
+
+#[test]
+fn a_long_burst_with_pauses_makes_one_update() {
+    scenario(TILTFILE, async |sim| {
+        sim.pass(1.0).await;
+        for n in 0..1000 {
+            sim.world.write(format!("/app/src/{n}"), "");
+            sim.pass(if n % 100 == 99 { 0.08 } else { 0.001 }).await;
+        }
+        sim.pass(1.0).await;
+        assert_eq!(
+            (sim.count("1000 Files Changed: [src/0 src/1 src/10 src/100 src/101 ...]"), sim.count("Running")),
+            (1, 2)
+        );
+    });
+}
+
+#[test]
+fn a_broken_watch_says_so_recovers_and_loses_no_edit() {
+    scenario(TILTFILE, async |sim| {
+        sim.pass(1.0).await;
+        sim.world.break_watches("out of watches");
+        sim.until::<FileWatchSpec>("local:a", |watch| watch.status.error == "out of watches").await;
+        sim.world.write("/app/src/f", "meanwhile");
+        sim.pass(5.0).await;
+        assert_eq!(sim.get::<FileWatchSpec>("local:a").await.status.error, "");
+        assert_eq!((sim.count("Cannot watch the files of local:a: out of watches"), sim.count("│ meanwhile")), (1, 1));
+    });
+}
+
+#[test]
+fn the_last_edit_is_what_runs_whenever_it_comes() {
+    for moment in 0..40 {
+        scenario(TILTFILE, async |sim| {
+            sim.pass(f64::from(moment) / 1000.0).await;
+            sim.world.write("/app/src/f", "first");
+            sim.world.write("/app/Tiltfile", "local_resource('a', 'cat src/f; cat more', deps=['src', 'more'])");
+            sim.pass(f64::from(moment) / 1000.0).await;
+            sim.world.write("/app/more", "+last");
+            sim.pass(5.0).await;
+            assert!(sim.log().ends_with("│ first+last\n"));
+        });
+    }
+}
