@@ -1,0 +1,92 @@
+//! `alpha tiltfile-result`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use careen_engine::api::{AnyObject, Deploy, ImageTarget, Project, SessionCISpec};
+use careen_engine::logs::{Filter, Level, Renderer};
+use clap::Args;
+use serde::Serialize;
+
+use super::{TiltfileFlags, foreground};
+
+const TILTFILE_ERROR: u8 = 5;
+
+#[derive(Args)]
+pub struct TiltfileResult {
+    #[command(flatten)]
+    tiltfile: TiltfileFlags,
+}
+
+/// The keys that scripts read are Tilt's. Where Tilt shows its internals, this shows our objects.
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Report<'a> {
+    manifests: Vec<Manifest<'a>>,
+    enabled_manifests: Vec<&'a str>,
+    config_files: &'a BTreeSet<PathBuf>,
+    error: (),
+    #[serde(rename = "CISettings")]
+    ci_settings: &'a SessionCISpec,
+    objects: &'a [AnyObject],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Manifest<'a> {
+    name: &'a str,
+    image_targets: &'a [ImageTarget],
+    deploy_target: &'a Deploy,
+    trigger_mode: i32,
+    resource_dependencies: Option<&'a [String]>,
+    labels: &'a BTreeMap<String, String>,
+}
+
+impl TiltfileResult {
+    pub fn run(self, level: Level) -> anyhow::Result<ExitCode> {
+        let builder = self.tiltfile.builder("alpha tiltfile-result", level);
+        let is_verbose = level < Level::Info;
+        let output: Box<dyn Write + Send> = if is_verbose { Box::new(io::stderr()) } else { Box::new(io::sink()) };
+        let (evaluation, mut log) = foreground::run(builder, Filter::default(), output, async |engine| {
+            Ok((engine.evaluate(&self.tiltfile.file, &self.tiltfile.args).await?, engine.logs().reader()))
+        })?;
+        match &evaluation.result {
+            Ok(project) => {
+                let mut out = BufWriter::new(io::stdout().lock());
+                serde_json::to_writer_pretty(&mut out, &report(project, &evaluation.files.paths))?;
+                writeln!(out).and_then(|()| out.flush())?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Err(error) => {
+                let (mut renderer, mut text) = (Renderer::default(), Vec::new());
+                while let Some(batch) = log.try_next().filter(|_| !is_verbose) {
+                    renderer.render(&batch, &mut text);
+                }
+                io::stderr().write_all(&[&text, error.as_bytes(), b"\n"].concat())?;
+                Ok(ExitCode::from(TILTFILE_ERROR))
+            }
+        }
+    }
+}
+
+fn report<'a>(project: &'a Project, config_files: &'a BTreeSet<PathBuf>) -> Report<'a> {
+    let manifests = project.resources.iter().map(|resource| Manifest {
+        name: &resource.name,
+        image_targets: &resource.images,
+        deploy_target: &resource.deploy,
+        trigger_mode: resource.trigger_mode.code(),
+        resource_dependencies: Some(&resource.dependencies[..]).filter(|names| !names.is_empty()),
+        labels: &resource.labels,
+    });
+    let names = project.resources.iter().map(|resource| resource.name.as_str());
+    Report {
+        manifests: manifests.collect(),
+        enabled_manifests: names.filter(|name| project.enabled.contains(*name)).collect(),
+        config_files,
+        error: (),
+        ci_settings: &project.ci,
+        objects: &project.objects,
+    }
+}

@@ -1,0 +1,124 @@
+//! No child is left behind, and none is cut short.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use crate::support::{Project, Signal, eventually, is_alive, signal};
+
+const STUBBORN: &str = "local_resource('a', serve_cmd=\"trap '' TERM; echo $$ > pid; exec sleep 600\")";
+
+#[track_caller]
+fn await_end(pid: i32) {
+    eventually(|| (!is_alive(pid)).then_some(()), || format!("process {pid} lives on"));
+}
+
+#[test]
+fn a_server_that_ignores_the_signal_is_killed_at_the_deadline() {
+    let project = Project::new(STUBBORN);
+    let up = project.start(&["up", "--stop-timeout", "1.2s"]);
+    let pid = project.pid_in("pid");
+    let stdout = up.stop().success();
+    assert!(stdout.contains(&format!("Waiting up to 1.2s for process {pid} to exit")), "{stdout}");
+    assert!(!is_alive(pid));
+}
+
+#[test]
+fn a_second_interrupt_kills_at_once() {
+    let project = Project::new(STUBBORN);
+    let mut up = project.start(&["up", "--stop-timeout", "1h"]);
+    let pid = project.pid_in("pid");
+    up.signal(Signal::SIGINT);
+    up.expect("Waiting up to 1h0m0s");
+    up.stop().success();
+    assert!(!is_alive(pid));
+}
+
+#[test]
+fn whole_groups_end_when_careen_is_killed() {
+    let project = Project::new(&format!("{STUBBORN}\nlocal_resource('b', 'sleep 600 & echo $! > inner; wait')"));
+    let up = project.up();
+    let pids = [project.pid_in("pid"), project.pid_in("inner")];
+    up.signal(Signal::SIGKILL);
+    pids.into_iter().for_each(await_end);
+}
+
+#[test]
+fn children_end_when_the_output_is_closed() {
+    let project = Project::new("local_resource('a', serve_cmd='echo $$ > pid; while echo tick; do sleep 0.01; done')");
+    let mut up = project.command(&["up"]).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(up.stdout.take().unwrap()).lines().find(|line| line.as_ref().unwrap().ends_with("│ tick"));
+    await_end(up.id().cast_signed());
+    up.wait().unwrap();
+    assert!(!is_alive(project.pid_in("pid")));
+}
+
+#[test]
+fn an_output_that_nobody_reads_does_not_keep_careen_from_stopping() {
+    let project = Project::new("local_resource('a', serve_cmd='echo $$ > pid; exec yes')");
+    let mut up = project.command(&["up"]).stdout(Stdio::piped()).spawn().unwrap();
+    let (ours, pid) = (up.id().cast_signed(), project.pid_in("pid"));
+    signal(ours, Signal::SIGINT);
+    await_end(pid);
+    signal(ours, Signal::SIGINT);
+    await_end(ours);
+    up.wait().unwrap();
+}
+
+#[test]
+fn a_daemon_that_left_the_group_is_left_alone_and_a_straggler_is_not() {
+    let script = "setsid sh -c 'echo $$ > daemon; exec sleep 600' & sleep 600 & echo $! > straggler; until test -s daemon; do :; done";
+    let project = Project::new(&format!("local_resource('a', \"{script}\")"));
+    project.run(&["ci"]).success();
+    let daemon = project.pid_in("daemon");
+    assert!(is_alive(daemon) && !is_alive(project.pid_in("straggler")));
+    signal(daemon, Signal::SIGKILL);
+}
+
+#[test]
+fn the_whole_group_gets_its_grace_period() {
+    let project = Project::new("local_resource('a', serve_cmd='sh slow_stop.sh; true')");
+    project.write("slow_stop.sh", "trap 'sleep 0.5; echo flushed; exit' TERM; echo up; while :; do sleep 0.05; done");
+    let mut up = project.up();
+    up.expect("│ up");
+    assert!(up.stop().success().contains("a │ flushed"));
+}
+
+#[test]
+fn dependents_stop_first_even_through_a_task() {
+    let project = Project::new(
+        "local_resource('db', serve_cmd='exec sh serve.sh db 0')
+local_resource('migrate', 'true', resource_deps=['db'])
+local_resource('app', serve_cmd='exec sh serve.sh app 0.3', resource_deps=['migrate'])",
+    );
+    project
+        .write("serve.sh", "trap \"sleep $2; echo $1 >> order; exit\" TERM; echo > $1; while :; do sleep 0.05; done");
+    let up = project.up();
+    eventually(|| (project.read("app") + &project.read("db") == "\n\n").then_some(()), || up.stdout());
+    up.stop().success();
+    assert_eq!(project.read("order"), "app\ndb\n");
+}
+
+#[test]
+fn a_servers_exit_is_logged() {
+    let project = Project::new("local_resource('a', serve_cmd='printf last; exit 7')");
+    project.up().expect("a │ last\n").expect("a │ ERROR: Server exited with exit code 7");
+}
+
+#[test]
+fn a_dependent_starts_once_the_probe_passes_and_early_misses_are_not_logged() {
+    let port = crate::support::free_port();
+    let project = Project::new(&format!(
+        "local_resource('db', serve_cmd='echo up; sleep 600', readiness_probe=probe(tcp_socket=tcp_socket_action({port})))
+local_resource('file', serve_cmd='sleep 600', readiness_probe=probe(exec=exec_action(['cat', 'ready'])))
+local_resource('app', 'cat ready', resource_deps=['db', 'file'])"
+    ));
+    let mut ci = project.start(&["ci"]);
+    ci.expect("db │ up");
+    project.write("ready", "all there");
+    ci.expect("file │ [readiness probe: success] all there");
+    assert!(!ci.stdout().contains("app │"));
+    let _listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let stdout = ci.wait().success();
+    assert!(stdout.contains("app │ all there") && !stdout.contains("WARNING"), "{stdout}");
+}
