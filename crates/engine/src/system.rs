@@ -77,6 +77,7 @@ pub fn run<T>(builder: Builder, runtime: Runtime, body: impl AsyncFnOnce(Engine)
 fn registry() -> Registry {
     let mut registry = Registry::default();
     careen_cluster::register(&mut registry);
+    careen_container::register(&mut registry);
     careen_local::register(&mut registry);
     careen_project::register(&mut registry);
     registry
