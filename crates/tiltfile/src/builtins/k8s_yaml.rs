@@ -12,7 +12,8 @@ use crate::argument::{Loose, items_of};
 use crate::loader::{Loader, decode};
 use crate::wrapped::{Blob, blob};
 
-pub const FUNCTIONS: Functions = &[("k8s_yaml", k8s_yaml), ("filter_yaml", filter_yaml)];
+pub const FUNCTIONS: Functions =
+    &[("k8s_yaml", k8s_yaml), ("filter_yaml", filter_yaml), ("secret_settings", secret_settings)];
 
 pub fn parse(content: &[u8], source: &str) -> Result<Vec<Object>> {
     kubernetes::parse(&decode(content, source)?).map_err(|error| format!("invalid YAML in {source}: {error}").into())
@@ -61,10 +62,30 @@ fn k8s_yaml(call: &mut Call<'_, '_>, args: Args) -> Result<Value> {
         }
         kubernetes.objects.push(object);
     }
-    // Scrubbing cannot be undone, so it waits for the end of the load if it may yet be turned off.
+    // Scrubbing cannot be undone, so it waits while a call that may turn it off is still to come.
     if !call.mentions_secret_settings.get() {
         report_secrets(call);
     }
+    DONE
+}
+
+fn is_secret(object: &&Object) -> bool {
+    (object.group(), object.kind()) == ("", "Secret")
+}
+
+fn secret_settings(call: &mut Call<'_, '_>, args: Args) -> Result<Value> {
+    let shows_secrets = args.bind(0, ["disable_scrub"])?[0].or(false)?;
+    let mut plan = call.plan();
+    let has_scrubbed = plan.kubernetes.objects[..plan.kubernetes.scrubbed].iter().any(|it| is_secret(&it));
+    if shows_secrets && has_scrubbed && !plan.settings.shows_secrets {
+        call.warn(
+            "Some Secrets are already being scrubbed. To show them, call secret_settings before k8s_yaml and restart.",
+        );
+    }
+    plan.settings.shows_secrets = shows_secrets;
+    drop(plan);
+    call.mentions_secret_settings.set(false);
+    report_secrets(call);
     DONE
 }
 
@@ -73,7 +94,7 @@ pub fn report_secrets(loader: &Loader<'_>) {
     let plan = &mut *loader.plan();
     let kubernetes = &mut plan.kubernetes;
     let new = &kubernetes.objects[std::mem::replace(&mut kubernetes.scrubbed, kubernetes.objects.len())..];
-    for secret in new.iter().filter(|it| !plan.settings.shows_secrets && (it.group(), it.kind()) == ("", "Secret")) {
+    for secret in new.iter().filter(is_secret).filter(|_| !plan.settings.shows_secrets) {
         for field in ["data", "stringData"] {
             for (key, value) in secret.value()[field].as_object().into_iter().flatten() {
                 let text = value.as_str().unwrap_or_default();

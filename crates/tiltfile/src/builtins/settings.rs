@@ -19,10 +19,6 @@ pub const FUNCTIONS: Functions = &[
         call.ignore(call.dir(), args.bind(0, ["ignore"])?[0].patterns()?);
         DONE
     }),
-    ("secret_settings", |call, args| {
-        call.plan().settings.shows_secrets = args.bind(0, ["disable_scrub"])?[0].or(false)?;
-        DONE
-    }),
     ("allow_k8s_contexts", |call, args| {
         call.plan().settings.allowed_contexts.extend(args.bind(1, ["contexts"])?[0].texts()?);
         DONE

@@ -115,7 +115,15 @@ fn secrets_are_known_to_the_log_before_the_tiltfile_can_print_them() {
         "secret s:a=hunter2\nsecret s:b=swordfish\nafter"
     );
     assert_eq!(folder.load("k8s_yaml('s.yaml')\nsecret_settings(disable_scrub=True)").printed(), "");
-    assert!(folder.load("secret_settings(False)\nk8s_yaml('s.yaml')\nfail('x')").log.contains("hunter2"));
+    assert!(
+        folder
+            .load("k8s_yaml('s.yaml')\nsecret_settings(False)\nprint('after')")
+            .printed()
+            .ends_with("swordfish\nafter")
+    );
+    assert!(folder.load("k8s_yaml('s.yaml')\nfail('x')\nsecret_settings(True)").log.contains("hunter2"));
+    let late = folder.file("late", "secret_settings(True)").load("k8s_yaml('s.yaml')\ninclude('late')");
+    assert!(late.printed().contains("WARNING: Some Secrets are already being scrubbed"));
 }
 
 #[test]
