@@ -3,20 +3,22 @@
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::kinds::*;
-use crate::{FieldError, Metadata, Object, Validate};
+use crate::{FieldError, Metadata, Object, Validate, wire};
 
 /// A kind of object. Implemented by the kind's spec.
 pub trait Kind:
-    Validate + Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
+    Validate + Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
 {
     /// The kind as a value.
     const NAME: KindName;
     /// The kind's status.
-    type Status: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static;
+    type Status: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static;
 
     /// Forgets the kind.
     fn erase(object: Arc<Object<Self>>) -> AnyObject;
@@ -99,10 +101,20 @@ macro_rules! kinds {
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$kind => stringify!($kind),)* }
             }
+
+            /// Reads an object of this kind, and adds the paths of the fields that the kind does not have to `unknown`.
+            pub fn read(self, json: &Value, unknown: &mut Vec<String>) -> Result<AnyObject, FieldError> {
+                match self { $(Self::$kind => wire::read::<$spec>(json, unknown).map(AnyObject::from),)* }
+            }
+
+            /// The OpenAPI schema of its objects.
+            pub fn schema(self) -> Value {
+                match self { $(Self::$kind => wire::schema::<$spec>(),)* }
+            }
         }
 
         /// An object of any kind. Cloning it is cheap.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(tag = "kind")]
         pub enum AnyObject {
             $(#[doc = concat!("See [`", stringify!($spec), "`].")] $kind(Arc<$kind>),)*

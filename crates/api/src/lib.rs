@@ -11,6 +11,7 @@ mod project;
 mod shape;
 mod time;
 mod validation;
+mod wire;
 
 pub use kind::*;
 pub use kinds::*;

@@ -15,9 +15,10 @@ pub struct Object<S: Kind> {
     /// Name, labels and bookkeeping.
     pub metadata: Metadata,
     /// What is asked.
-    #[serde(alias = "data")]
+    #[serde(alias = "data", deserialize_with = "crate::shape::or_empty")]
     pub spec: S,
     /// What has come of it. Written by the object's actor.
+    #[serde(deserialize_with = "crate::shape::or_empty")]
     pub status: S::Status,
 }
 
@@ -128,7 +129,6 @@ impl OwnerReference {
 
     /// The owner's key, if it is of one of our kinds.
     pub fn key(&self) -> Option<Key> {
-        let kind = KindName::ALL.iter().find(|kind| kind.as_str() == self.kind)?;
-        Some(Key { kind: *kind, name: self.name.as_str().into() })
+        Some(Key { kind: self.kind.parse().ok()?, name: self.name.as_str().into() })
     }
 }

@@ -178,6 +178,12 @@ impl Default for TriggerMode {
 }
 
 impl TriggerMode {
+    /// The mode that has this [`code`](Self::code).
+    pub fn from_code(code: i32) -> Option<Self> {
+        let modes = [true, false].map(|auto_init| [true, false].map(|auto_update| Self { auto_init, auto_update }));
+        modes.into_iter().flatten().find(|mode| mode.code() == code)
+    }
+
     /// The number by which Tilt's API and scripts know the mode.
     pub fn code(self) -> i32 {
         match (self.auto_update, self.auto_init) {

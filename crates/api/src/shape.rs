@@ -10,7 +10,7 @@ macro_rules! shape {
         $name:ident { $($(#[$field_meta:meta])* $field:ident $(?: $optional:ty)? $(: $required:ty)?),* $(,)? }
     )*) => {$(
         $(#[$meta])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default, rename_all = "camelCase")]
         #[allow(missing_docs, reason = "a field has docs where its name does not say it all")]
         pub struct $name {$(
@@ -26,7 +26,7 @@ macro_rules! shape {
 macro_rules! words {
     ($($(#[$meta:meta])* $name:ident { $first:ident = $first_word:literal $(, $variant:ident = $word:literal)* $(,)? })*) => {$(
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub enum $name {
             #[doc = concat!("`\"", $first_word, "\"`")]
             #[default]

@@ -5,11 +5,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A time that is written with `DIGITS` digits after the second.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-pub struct Stamp<const DIGITS: usize>(pub Timestamp);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+pub struct Stamp<const DIGITS: usize>(#[schemars(with = "String")] pub Timestamp);
 
 /// A time that is written to the second.
 pub type Time = Stamp<0>;
@@ -30,8 +31,8 @@ impl<const DIGITS: usize> Serialize for Stamp<DIGITS> {
 }
 
 /// A duration that is written as `1h2m0.5s` or `30ms`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GoDuration(pub Duration);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+pub struct GoDuration(#[schemars(with = "String")] pub Duration);
 
 impl FromStr for GoDuration {
     type Err = String;

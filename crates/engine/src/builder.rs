@@ -180,7 +180,11 @@ impl Builder {
         ui_session.status.tilt_start_time = Some(now.into());
         ui_session.status.tiltfile_key.clone_from(&session.spec.tiltfile_path);
 
-        let mut objects = vec![session.into(), ui_session.into()];
+        let mut objects = vec![
+            session.into(),
+            ui_session.into(),
+            ConfigMap::new(names::TRIGGER_QUEUE, ConfigMapSpec::default()).into(),
+        ];
         objects.extend(path.into_iter().flat_map(|path| tiltfile_objects(path, self.args.clone())));
         let mut actions: Vec<_> = objects.into_iter().map(Action::Apply).collect();
         actions.extend(self.project.map(|project| Action::Load(Box::new(project))));

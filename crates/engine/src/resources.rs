@@ -1,7 +1,7 @@
 //! Steering resources, and waiting for them.
 
-use careen_api::{Key, Kind, KindName, UIButtonSpec, UIButtonStatus, UIInputStatus};
-use careen_state::{Action, Prospect, State, Trigger};
+use careen_api::{Key, Kind, KindName, TriggerMode, UIButtonSpec, UIButtonStatus, UIInputStatus};
+use careen_state::{Action, Prospect, RunId, State, Trigger};
 
 use crate::watch::Changes;
 use crate::{Engine, Error, Write};
@@ -14,12 +14,29 @@ impl Engine {
 
     /// The same, and says in the log where the request came from.
     pub async fn trigger_from(&self, resource: &str, trigger: Trigger) -> Result<(), Error> {
-        self.steer(resource, Action::Trigger(resource.to_owned(), trigger)).await
+        self.steer(resource, Action::Trigger(resource.to_owned(), trigger)).await.map(drop)
+    }
+
+    /// Triggers a resource, and waits for the result of that update.
+    pub async fn update(&self, resource: &str) -> Result<(), Error> {
+        let before = self.steer(resource, Action::Trigger(resource.to_owned(), Trigger::Cli)).await?;
+        let resource = resource.to_owned();
+        self.until(move |state| state.result_after(&resource, before)).await?.map_err(Error::Failed)
+    }
+
+    /// Sets what starts a resource's updates, until the Tiltfile is loaded again.
+    pub async fn set_trigger_mode(&self, resource: &str, mode: TriggerMode) -> Result<(), Error> {
+        self.steer(resource, Action::SetTriggerMode(resource.to_owned(), mode)).await.map(drop)
+    }
+
+    /// Fails, and suggests a near name, if there is no such resource.
+    pub async fn check_resource(&self, resource: &str) -> Result<(), Error> {
+        self.steer(resource, Action::Tick).await.map(drop)
     }
 
     /// Enables or disables a resource. One that is disabled stops, and starts anew when it is enabled.
     pub async fn set_enabled(&self, resource: &str, enabled: bool) -> Result<(), Error> {
-        self.steer(resource, Action::SetEnabled(resource.to_owned(), enabled)).await
+        self.steer(resource, Action::SetEnabled(resource.to_owned(), enabled)).await.map(drop)
     }
 
     /// Clicks a UIButton.
@@ -44,14 +61,15 @@ impl Engine {
         }
     }
 
-    async fn steer(&self, resource: &str, action: Action) -> Result<(), Error> {
+    /// Reduces an action about a resource, and returns the last run that started before it.
+    async fn steer(&self, resource: &str, action: Action) -> Result<RunId, Error> {
         let resource = resource.to_owned();
         let decide = move |state: &State| match state.check_resource(&resource) {
             Err(error) => (Vec::new(), Err(Error::NotFound(error))),
             Ok(()) if matches!(action, Action::Trigger(..)) && state.is_disabled(&resource) => {
                 (Vec::new(), Err(Error::Failed(format!("resource {resource:?} is currently disabled"))))
             }
-            Ok(()) => (vec![action], Ok(())),
+            Ok(()) => (vec![action], Ok(state.latest_run())),
         };
         self.transact(decide, |_, result| result).await?
     }

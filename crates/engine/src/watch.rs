@@ -99,6 +99,11 @@ impl Engine {
 }
 
 impl Watch {
+    /// The objects as they will be once the changes found so far have been taken.
+    pub fn known(&self) -> impl Iterator<Item = &AnyObject> {
+        self.known.values()
+    }
+
     /// The next change, or `None` once the engine stops.
     pub async fn next(&mut self) -> Option<Change> {
         while self.ready.is_empty() {

@@ -62,12 +62,18 @@ impl Hub {
         if level < self.0.least {
             return;
         }
-        let mut scrubbed = Vec::with_capacity(text.len() + 1);
-        self.lock().scrubber.scrub(&mut text.as_bytes().to_vec(), &mut scrubbed, true);
+        let mut scrubbed = self.scrub(text.as_bytes());
         if !scrubbed.ends_with(b"\n") {
             scrubbed.push(b'\n');
         }
         self.append(span, level, &scrubbed);
+    }
+
+    /// `text` without the secrets that the log hides.
+    pub fn scrub(&self, text: &[u8]) -> Vec<u8> {
+        let mut scrubbed = Vec::with_capacity(text.len() + 1);
+        self.lock().scrubber.scrub(&mut text.to_vec(), &mut scrubbed, true);
+        scrubbed
     }
 
     /// Hides `value`, and its base64 form, in all that is logged from now on.
@@ -78,6 +84,11 @@ impl Hub {
     /// A reader at the start of the log. It slows nobody; if it falls behind the retention limit, it is told.
     pub fn reader(&self) -> Reader {
         Reader { hub: self.clone(), at: 0, lossless: None }
+    }
+
+    /// A reader that skips all but about the last `bytes` of the log. With 0, it reads only what comes from now on.
+    pub fn recent_reader(&self, bytes: u64) -> Reader {
+        Reader { hub: self.clone(), at: self.lock().storage.start_of_last(bytes), lossless: None }
     }
 
     /// A reader at the start of the log that misses nothing: a writer that gets too far ahead of it waits.
@@ -138,6 +149,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// How many bytes of the log lie before this place.
+    pub fn position(&self) -> u64 {
+        self.at
+    }
+
     /// The next records, or `None` if there are none yet.
     pub fn try_next(&mut self) -> Option<Batch> {
         let mut log = self.hub.lock();

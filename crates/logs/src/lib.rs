@@ -7,11 +7,13 @@ mod hub;
 mod record;
 mod render;
 mod scrub;
+mod search;
 mod storage;
 mod writer;
 
 pub use hub::{Hub, Reader};
 pub use record::{Batch, Level, Record, Source, Span};
 pub use render::{Filter, Renderer};
+pub use search::Search;
 pub use storage::Retention;
 pub use writer::Writer;

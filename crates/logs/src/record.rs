@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
 use jiff::Timestamp;
+use strum::{EnumString, IntoStaticStr};
 
 /// How much a record matters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Level {
     /// For finding faults in a set-up.
     Debug,
@@ -22,7 +24,8 @@ pub enum Level {
 }
 
 /// Which part of a resource's life a record is from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Source {
     /// An update, or a load of the Tiltfile.
     Build,

@@ -1,5 +1,7 @@
 //! The plain stream: each line after the name of its resource.
 
+use jiff::Timestamp;
+
 use crate::{Batch, Level, Record, Source};
 
 const NAME_WIDTH: usize = 13;
@@ -16,11 +18,13 @@ pub struct Filter {
     pub resources: Vec<String>,
     /// Only this source.
     pub source: Option<Source>,
+    /// Only what was written at this time or later.
+    pub since: Option<Timestamp>,
 }
 
 impl Default for Filter {
     fn default() -> Self {
-        Self { least: Level::Debug, resources: Vec::new(), source: None }
+        Self { least: Level::Debug, resources: Vec::new(), source: None, since: None }
     }
 }
 
@@ -28,6 +32,7 @@ impl Filter {
     /// Whether the record is shown.
     pub fn admits(&self, record: &Record) -> bool {
         record.level >= self.least
+            && self.since.is_none_or(|since| record.time >= since)
             && self.source.is_none_or(|source| source == record.source)
             && (self.resources.is_empty() || self.resources.iter().any(|name| name == record.resource))
     }
@@ -49,10 +54,7 @@ impl Renderer {
 
     /// Appends the batch's text to `out`.
     pub fn render(&mut self, batch: &Batch, out: &mut Vec<u8>) {
-        if batch.dropped > 0 {
-            out.extend(self.open_line.take().map(|_| b'\n'));
-            out.extend_from_slice(format!("[{} bytes of older log are no longer kept]\n", batch.dropped).as_bytes());
-        }
+        self.mark_gap(batch, out);
         for record in batch.records() {
             if self.filter.admits(&record) {
                 self.record(&record, out);
@@ -60,7 +62,14 @@ impl Renderer {
         }
     }
 
-    fn record(&mut self, record: &Record, out: &mut Vec<u8>) {
+    pub(crate) fn mark_gap(&mut self, batch: &Batch, out: &mut Vec<u8>) {
+        if batch.dropped > 0 {
+            out.extend(self.open_line.take().map(|_| b'\n'));
+            out.extend_from_slice(format!("[{} bytes of older log are no longer kept]\n", batch.dropped).as_bytes());
+        }
+    }
+
+    pub(crate) fn record(&mut self, record: &Record, out: &mut Vec<u8>) {
         let prefix = self.prefix(record.resource);
         let label = match record.level {
             Level::Warn => "WARNING: ",

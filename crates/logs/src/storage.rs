@@ -46,6 +46,12 @@ impl Storage {
         self.open_at + self.open.len() as u64
     }
 
+    /// The start of the chunk in which the last `bytes` begin.
+    pub fn start_of_last(&self, bytes: u64) -> u64 {
+        let starts = self.spilled.iter().map(|(at, _)| *at).chain(self.sealed.iter().map(|(at, _)| *at));
+        starts.chain([self.open_at, self.end()]).rfind(|at| self.end() - at >= bytes).unwrap_or(0)
+    }
+
     /// Adds a record. What lies after `needed` stays in memory, where neither a full disk nor the cap can take it.
     pub fn append(&mut self, record: &Record, needed: u64) {
         record.encode(&mut self.open);

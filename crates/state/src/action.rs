@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use careen_api::{AnyObject, AnyStatus, Key, Project};
+use careen_api::{AnyObject, AnyStatus, Key, Project, TriggerMode};
 use careen_logs::{Level, Span};
 use jiff::Timestamp;
 
@@ -45,6 +45,8 @@ pub enum Action {
     FilesLoaded(Vec<PathBuf>),
     /// Asks for an update of a resource.
     Trigger(String, Trigger),
+    /// Sets what starts a resource's updates, until the next load.
+    SetTriggerMode(String, TriggerMode),
     /// Enables or disables a resource.
     SetEnabled(String, bool),
     /// An object has carried out its step of a run.

@@ -5,10 +5,12 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use careen_api::{Deploy, FileWatchSpec, Key, Resource, UIBuildTerminated, UpdateStatus, names};
+use careen_api::{
+    ConfigMapSpec, Deploy, FileWatchSpec, Key, Resource, TriggerMode, UIBuildTerminated, UpdateStatus, names,
+};
 
 use crate::runtime::Runtime;
-use crate::{Moment, Name, Revision, State};
+use crate::{Moment, Name, Revision, RunId, State};
 
 const FILES_SHOWN: usize = 5;
 
@@ -37,6 +39,7 @@ pub(crate) struct Progress {
     pub has_been_ready: bool,
     /// Newest first.
     pub history: VecDeque<UIBuildTerminated>,
+    pub last_run: RunId,
     pub last_deploy: Option<Moment>,
     /// Whether the last build failed, so that the containers lack changes that no live update would bring.
     pub needs_build: bool,
@@ -174,6 +177,20 @@ impl State {
         let fresh = || Pending { reason: Reason::default(), since: self.now, revision: self.revision };
         add(&mut tracked.progress.pending.get_or_insert_with(fresh).reason);
         self.touched.insert(name.clone());
+    }
+
+    /// Scripts ask for updates by adding entries such as `0-name` to a ConfigMap, which is emptied at once.
+    pub(crate) fn take_trigger_queue(&mut self, queue: &mut ConfigMapSpec) {
+        for (_, name) in std::mem::take(&mut queue.data).into_iter().filter(|(key, _)| key.ends_with("-name")) {
+            self.ask_for_update(&name.into(), |reason| reason.trigger = Some(Trigger::Cli));
+        }
+    }
+
+    pub(crate) fn set_trigger_mode(&mut self, name: Name, mode: TriggerMode) {
+        if let Some(tracked) = self.resources.get_mut(&name) {
+            Arc::make_mut(&mut tracked.spec).trigger_mode = mode;
+            self.touched.insert(name);
+        }
     }
 
     pub(crate) fn files_changed(&mut self, watch: &str, files: &[PathBuf]) {

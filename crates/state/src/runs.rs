@@ -109,6 +109,21 @@ impl State {
         Some((grant, self.runs.of(&grant.span.resource)?.is_cancelled))
     }
 
+    /// The run that started last.
+    pub fn latest_run(&self) -> RunId {
+        self.runs.latest
+    }
+
+    /// The result of a resource's run that started after `run`, once there is one or none can come.
+    pub fn result_after(&self, resource: &str, run: RunId) -> Option<Result<(), String>> {
+        match self.resources.get(resource).filter(|tracked| !tracked.disabled && !self.is_stopping()) {
+            None => Some(Err(CANCELLED.to_owned())),
+            Some(tracked) if tracked.progress.last_run <= run => None,
+            Some(tracked) if tracked.last_error().is_empty() => Some(Ok(())),
+            Some(tracked) => Some(Err(tracked.last_error().to_owned())),
+        }
+    }
+
     pub(crate) fn start_run(&mut self, name: &Name) {
         let Some(tracked) = self.resources.get_mut(name) else { return };
         let pending = tracked.progress.pending.take().map(|pending| pending.reason).unwrap_or_default();
@@ -258,6 +273,7 @@ impl State {
         // A live update whose last step failed has still copied its files, and the next one repeats the step.
         tracked.progress.needs_build =
             result.is_err() && (!is_live || run.is_cancelled || run.done + 1 < run.steps.len());
+        tracked.progress.last_run = run.id;
         tracked.progress.history.truncate(HISTORY - 1);
         tracked.progress.history.push_front(UIBuildTerminated {
             error: result.clone().err().unwrap_or_default(),

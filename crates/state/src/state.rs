@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use careen_api::{AnyObject, KindName};
+use careen_api::{AnyObject, KindName, names};
 use careen_logs::{Level, Span};
 
 use crate::objects::Objects;
@@ -73,6 +74,7 @@ impl State {
             Action::Trigger(name, trigger) => {
                 self.ask_for_update(&name.into(), |reason| reason.trigger = Some(trigger))
             }
+            Action::SetTriggerMode(name, mode) => self.set_trigger_mode(name.into(), mode),
             Action::SetEnabled(name, enabled) => self.set_enabled(&name, enabled),
             Action::StepFinished { step, run, result } => self.step_finished(&step, run, result),
             Action::Released(key) => self.released(&key),
@@ -90,7 +92,12 @@ impl State {
         self.revision
     }
 
-    fn apply(&mut self, object: AnyObject) {
+    fn apply(&mut self, mut object: AnyObject) {
+        if let AnyObject::ConfigMap(map) = &mut object
+            && map.name() == names::TRIGGER_QUEUE
+        {
+            self.take_trigger_queue(&mut Arc::make_mut(map).spec);
+        }
         let key = object.key();
         if self.put(object) && key == crate::project::tiltfile_key() {
             self.tiltfile_applied();

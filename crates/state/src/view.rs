@@ -4,6 +4,7 @@ use careen_api::*;
 
 use crate::State;
 use crate::resource::{Since, Tracked};
+use crate::runtime::Runtime;
 use crate::runtime::kubernetes::current_pod;
 
 impl State {
@@ -163,12 +164,18 @@ fn conditions(tracked: &Tracked, status: &UIResourceStatus) -> Vec<UIResourceCon
             (UpdateStatus::Pending | UpdateStatus::InProgress, _) => "UpdatePending",
             (UpdateStatus::None, _) => "Unknown",
         };
+        let message = match (reason, &tracked.runtime.value) {
+            ("UpdateError", _) => tracked.last_error(),
+            ("RuntimeError", Runtime::Failed { error, .. }) => error,
+            ("RuntimePending", Runtime::Waiting(reason)) => reason,
+            _ => "",
+        };
         UIResourceCondition {
             r#type: name.to_owned(),
             status: if holds.value { ConditionStatus::True } else { ConditionStatus::False },
             last_transition_time: holds.since.wall.into(),
             reason: reason.to_owned(),
-            message: String::new(),
+            message: message.to_owned(),
         }
     };
     vec![

@@ -1,0 +1,98 @@
+//! Picking lines out of the log.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use regex::bytes::{Regex, RegexBuilder};
+use serde_json::json;
+
+use crate::{Batch, Filter, Record, Renderer};
+
+/// Renders the lines that a filter admits and a pattern matches, as text or as one JSON object each.
+pub struct Search {
+    filter: Filter,
+    renderer: Renderer,
+    pattern: Option<Regex>,
+    as_json: bool,
+    /// While it is set, only this many of the last lines are kept, and none is written.
+    tail: Option<usize>,
+    kept: VecDeque<Vec<u8>>,
+    /// The start of the line that each span has not finished.
+    unfinished: BTreeMap<(String, String), Vec<u8>>,
+}
+
+impl Search {
+    /// A search for lines with `pattern`, a regular expression, in them.
+    pub fn new(
+        filter: Filter,
+        pattern: Option<&str>,
+        tail: Option<usize>,
+        as_json: bool,
+    ) -> Result<Self, regex::Error> {
+        let pattern =
+            pattern.map(|pattern| RegexBuilder::new(pattern).multi_line(true).crlf(true).build()).transpose()?;
+        let renderer = Renderer::new(filter.clone());
+        Ok(Self { filter, renderer, pattern, as_json, tail, kept: VecDeque::new(), unfinished: BTreeMap::new() })
+    }
+
+    /// Appends what it finds in the batch to `out`.
+    pub fn render(&mut self, batch: &Batch, out: &mut Vec<u8>) {
+        if !self.as_json && self.tail.is_none() {
+            self.renderer.mark_gap(batch, out);
+        }
+        for record in batch.records() {
+            if !self.filter.admits(&record) {
+                continue;
+            }
+            if self.pattern.is_none() && self.tail.is_none() && self.unfinished.is_empty() && !self.as_json {
+                self.renderer.record(&record, out);
+            } else {
+                self.split(record, out);
+            }
+        }
+    }
+
+    /// Appends the lines that were kept for the tail. Those that come later are written as they come.
+    pub fn catch_up(&mut self, out: &mut Vec<u8>) {
+        self.tail = None;
+        out.extend(self.kept.drain(..).flatten());
+    }
+
+    fn split(&mut self, record: Record, out: &mut Vec<u8>) {
+        let span = (record.resource.to_owned(), record.span.to_owned());
+        let (whole, rest) = record.text.split_at(memchr::memrchr(b'\n', record.text).map_or(0, |newline| newline + 1));
+        if !whole.is_empty() {
+            let joined = self.unfinished.remove(&span).map(|start| [&start, whole].concat());
+            let text = joined.as_deref().unwrap_or(whole);
+            let matches = |text: &[u8]| self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text));
+            // Most records have no match, which one look at the whole shows.
+            let lines = if matches(text) { text } else { &[] }.split_inclusive(|&byte| byte == b'\n');
+            let found = lines.rev().filter(|line| matches(&line[..line.len() - 1]));
+            let found: Vec<_> = found.take(self.tail.unwrap_or(usize::MAX)).collect();
+            found.into_iter().rev().for_each(|text| self.line(&Record { text, ..record }, out));
+        }
+        if !rest.is_empty() {
+            self.unfinished.entry(span).or_default().extend_from_slice(rest);
+        }
+    }
+
+    fn line(&mut self, line: &Record, out: &mut Vec<u8>) {
+        let start = out.len();
+        if self.as_json {
+            let json = json!({
+                "time": format!("{:.6}", line.time),
+                "resource": line.resource,
+                "level": <&str>::from(line.level),
+                "message": String::from_utf8_lossy(&line.text[..line.text.len() - 1]),
+                "spanID": line.span,
+                "source": <&str>::from(line.source),
+            });
+            out.extend_from_slice(format!("{json}\n").as_bytes());
+        } else {
+            self.renderer.record(line, out);
+        }
+        if let Some(tail) = self.tail {
+            self.kept.push_back(out.split_off(start));
+            self.kept.drain(..self.kept.len().saturating_sub(tail));
+        }
+    }
+}
