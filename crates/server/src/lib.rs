@@ -1,0 +1,146 @@
+//! Serves an engine over HTTP.
+//!
+//! - The **API port** is HTTPS on a free loopback port, in Kubernetes' REST dialect. Clients find it, its certificate
+//!   and its token in a kubeconfig; see [`Directory`].
+//! - The **web port** has Tilt's JSON endpoints and its websocket.
+//!
+//! Both run on a thread of their own, so no client can slow the engine.
+
+pub mod columns;
+mod directory;
+mod guard;
+mod listener;
+mod problem;
+mod rest;
+pub mod snapshot;
+mod web;
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use careen_engine::Engine;
+use futures::FutureExt;
+use tokio::sync::oneshot;
+
+pub use self::directory::{Directory, Entry};
+use self::guard::Guard;
+use self::listener::Tls;
+
+/// Ten times what Kubernetes takes, since one KubernetesApply can hold a whole chart.
+const LONGEST_BODY: usize = 32 << 20;
+
+/// How long answers that are under way get once the server is dropped.
+const FAREWELL: Duration = Duration::from_millis(250);
+
+/// Where a server listens.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The web port's host.
+    pub host: String,
+    /// The web port, which also names the server in the directory; 0 for none.
+    pub port: u16,
+    /// Whether the web port asks for its token.
+    pub needs_token: bool,
+    /// Where clients look for servers.
+    pub directory: Directory,
+}
+
+/// Why a server could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The web port could not be bound.
+    #[error("cannot listen on {0}:{1}: {2}. If Careen or Tilt runs there already, stop it or pick another --port")]
+    Port(String, u16, io::Error),
+    /// Anything else.
+    #[error("cannot start the API server: {0}")]
+    Other(#[from] io::Error),
+}
+
+/// Serves until it is dropped.
+pub struct Server {
+    options: Options,
+    entry: Entry,
+    url: Option<String>,
+    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Server {
+    /// Starts serving `engine`. Clients can connect as soon as this returns.
+    pub fn start(engine: Engine, options: Options) -> Result<Self, Error> {
+        let Options { host, port, directory, needs_token } = &options;
+        let web =
+            (*port != 0).then(|| listener::bind(host, *port).map_err(|error| Error::Port(host.clone(), *port, error)));
+        let web = web.transpose()?;
+        let api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let (tls, certificate) = Tls::new()?;
+        let entry = Entry { url: format!("https://{}", api.local_addr()?), certificate, token: guard::new_token()? };
+
+        let protect = |routes: Router<Engine>, guard: Guard| {
+            let routes = routes.layer(DefaultBodyLimit::max(LONGEST_BODY));
+            routes.layer(axum::middleware::from_fn_with_state(guard.into(), guard::check)).with_state(engine.clone())
+        };
+        let api_guard = Guard { token: Some(entry.token.clone()), host: None, greets_anyone: false };
+        let api_routes = protect(rest::routes().merge(web::commands()), api_guard);
+        let mut url = None;
+        let web = match web {
+            None => None,
+            Some(listener) => {
+                let token = needs_token.then(|| directory.web_token()).transpose()?;
+                let is_loopback = listener.local_addr()?.ip().is_loopback();
+                let login = token.as_ref().filter(|_| !is_loopback).map(|token| format!("?token={token}"));
+                let name = if host.contains(':') { format!("[{host}]") } else { host.clone() };
+                url = Some(format!("http://{name}:{port}/{}", login.unwrap_or_default()));
+                let routes = web::routes(token.clone().unwrap_or_default());
+                Some((listener, protect(routes, Guard { token, host: Some(host.clone()), greets_anyone: is_loopback })))
+            }
+        };
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel();
+        let serve = move || {
+            if let Err(error) = runtime.block_on(serve((api, api_routes), tls, web, stopped)) {
+                tracing::error!(%error, "the server has failed");
+            }
+        };
+        let handle = std::thread::Builder::new().name("careen-server".to_owned()).spawn(serve)?;
+        let server = Self { options, entry, url, thread: Some((stop, handle)) };
+        server.options.directory.add(server.options.port, &server.entry)?;
+        Ok(server)
+    }
+
+    /// The web port's address. Off loopback, it has the token in it.
+    pub fn url(&self) -> Option<&str> {
+        self.url.as_deref()
+    }
+}
+
+type Site = (TcpListener, Router);
+
+async fn serve(api: Site, tls: Tls, web: Option<Site>, stopped: oneshot::Receiver<()>) -> io::Result<()> {
+    let stopped = stopped.map(drop).shared();
+    let api = axum::serve(tls.over(listener::attach(api.0)?), api.1).with_graceful_shutdown(stopped.clone());
+    let web = async {
+        let Some((listener, routes)) = web else { return Ok(()) };
+        axum::serve(listener::attach(listener)?, routes).with_graceful_shutdown(stopped.clone()).await
+    };
+    tokio::select! {
+        ended = futures::future::try_join(api.into_future(), web) => ended.map(drop),
+        () = stopped.clone().then(|()| tokio::time::sleep(FAREWELL)) => Ok(()),
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Err(error) = self.options.directory.remove(self.options.port, &self.entry) {
+            tracing::warn!(%error, "could not take the server out of the directory");
+        }
+        if let Some((stop, handle)) = self.thread.take() {
+            drop(stop);
+            drop(handle.join());
+        }
+    }
+}

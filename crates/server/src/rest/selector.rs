@@ -1,0 +1,81 @@
+//! Label and field selectors.
+
+use careen_engine::api::Metadata;
+
+use crate::problem::Problem;
+
+#[derive(Debug, Default)]
+pub struct Selector {
+    labels: Vec<Requirement>,
+    names: Vec<Requirement>,
+}
+
+/// Holds if the key has one of the values (any value, if there is no list) or, when negated, if it does not.
+#[derive(Debug)]
+struct Requirement {
+    key: String,
+    values: Option<Vec<String>>,
+    is_negated: bool,
+}
+
+impl Selector {
+    pub fn parse(labels: &str, fields: &str) -> Result<Self, Problem> {
+        let invalid = |text: &str| Problem::bad_request(format!("invalid selector {text:?}"));
+        let labels = terms(labels).map(|term| set_term(term).or_else(|| plain_term(term)).ok_or_else(|| invalid(term)));
+        let names = fields.split(',').filter(|term| !term.is_empty()).map(|term| {
+            let requirement = comparison(term).ok_or_else(|| invalid(term))?;
+            if requirement.key != "metadata.name" {
+                return Err(Problem::bad_request(format!("only metadata.name can select, not {:?}", requirement.key)));
+            }
+            let unescape = |value: &String| value.replace("\\=", "=").replace("\\\\", "\\");
+            Ok(Requirement {
+                values: requirement.values.as_ref().map(|it| it.iter().map(unescape).collect()),
+                ..requirement
+            })
+        });
+        Ok(Self { labels: labels.collect::<Result<_, _>>()?, names: names.collect::<Result<_, _>>()? })
+    }
+
+    pub fn matches(&self, metadata: &Metadata) -> bool {
+        self.labels.iter().all(|requirement| requirement.holds(metadata.labels.get(&requirement.key)))
+            && self.names.iter().all(|requirement| requirement.holds(Some(&metadata.name)))
+    }
+}
+
+impl Requirement {
+    fn holds(&self, value: Option<&String>) -> bool {
+        self.is_negated != value.is_some_and(|value| self.values.as_ref().is_none_or(|values| values.contains(value)))
+    }
+}
+
+/// Splits at the commas that are outside parentheses.
+fn terms(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    let separates = move |c| {
+        is_inside = c == '(' || (is_inside && c != ')');
+        c == ',' && !is_inside
+    };
+    text.split(separates).map(str::trim).filter(|term| !term.is_empty())
+}
+
+/// `key in (a, b)` or `key notin (a, b)`.
+fn set_term(term: &str) -> Option<Requirement> {
+    let (head, list) = term.strip_suffix(')')?.split_once('(')?;
+    let [key, operator @ ("in" | "notin")] = head.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let values = Some(list.split(',').map(|value| value.trim().to_owned()).collect());
+    Some(Requirement { key: key.to_owned(), values, is_negated: operator == "notin" })
+}
+
+/// `key`, `!key`, or a comparison.
+fn plain_term(term: &str) -> Option<Requirement> {
+    let presence =
+        Requirement { key: term.trim_start_matches('!').to_owned(), values: None, is_negated: term.starts_with('!') };
+    let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    Some(comparison(term).unwrap_or(presence)).filter(|requirement| is_key(&requirement.key))
+}
+
+fn comparison(term: &str) -> Option<Requirement> {
+    let (key, value) = term.split_once('=')?;
+    let values = Some(vec![value.strip_prefix('=').unwrap_or(value).trim().to_owned()]);
+    Some(Requirement { key: key.trim_end_matches('!').trim().to_owned(), values, is_negated: key.ends_with('!') })
+}

@@ -1,0 +1,70 @@
+//! What a dashboard shows, as JSON: for one that is open, or in a file for later.
+
+use std::collections::BTreeMap;
+
+use careen_engine::api::{AnyObject, KindName};
+use careen_engine::logs::{Batch, Hub, Reader};
+use careen_engine::{Engine, Error};
+use serde_json::{Value, json};
+
+/// The version of a snapshot's format. Its other keys are those of Tilt's snapshots.
+pub const FORMAT: u64 = 1;
+
+/// How much of the log's end a view has.
+const LOG_BYTES: u64 = 2 << 20;
+
+/// The lists of a view, by their keys.
+pub(crate) const LISTS: [(&str, KindName); 3] =
+    [("uiResources", KindName::UIResource), ("uiButtons", KindName::UIButton), ("clusters", KindName::Cluster)];
+
+/// The state of a run and the end of its log, without secrets.
+pub async fn snapshot(engine: &Engine) -> Result<Value, Error> {
+    let (view, _) = view(engine).await?;
+    Ok(json!({"careenFormat": FORMAT, "createdAt": jiff::Timestamp::now(), "view": view}))
+}
+
+/// The view, and the place in the log where it ends.
+pub(crate) async fn view(engine: &Engine) -> Result<(Value, Reader), Error> {
+    let mut view = json!({"isComplete": true});
+    for (key, kind) in LISTS {
+        view[key] = engine.list_any(kind).await?.0.iter().map(|object| scrubbed(object, engine.logs())).collect();
+    }
+    view["uiSession"] = json!(engine.list_any(KindName::UISession).await?.0.first());
+    view["tiltStartTime"] = view["uiSession"]["status"]["tiltStartTime"].clone();
+    let mut reader = engine.logs().recent_reader(LOG_BYTES);
+    let (from, end) = (reader.position(), engine.logs().recent_reader(0).position());
+    let batches: Vec<_> = std::iter::from_fn(|| (reader.position() < end).then(|| reader.try_next())?).collect();
+    view["logList"] = log_list(&batches, from, reader.position());
+    Ok((view, reader))
+}
+
+pub(crate) fn log_list(batches: &[Batch], from: u64, to: u64) -> Value {
+    let (mut spans, mut segments) = (BTreeMap::new(), Vec::new());
+    for record in batches.iter().flat_map(Batch::records) {
+        spans.entry(record.span).or_insert_with(|| json!({"manifestName": record.resource}));
+        let (time, level) = (format!("{:.6}", record.time), <&str>::from(record.level).to_uppercase());
+        for line in String::from_utf8_lossy(record.text).split_inclusive('\n') {
+            segments.push(json!({"spanId": record.span, "time": time, "level": level, "text": line}));
+        }
+    }
+    // Tilt's clients hold a checkpoint in 32 bits.
+    json!({"spans": spans, "segments": segments, "fromCheckpoint": from >> 4, "toCheckpoint": to >> 4})
+}
+
+/// An object's JSON, without the YAML in which Secrets are applied, and without their values anywhere else.
+pub(crate) fn scrubbed(object: &AnyObject, logs: &Hub) -> Value {
+    fn scrub(value: &mut Value, logs: &Hub) {
+        match value {
+            Value::String(text) => *text = String::from_utf8_lossy(&logs.scrub(text.as_bytes())).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, logs)),
+            Value::Object(fields) => {
+                fields.retain(|key, _| !matches!(key.as_str(), "yaml" | "resultYAML"));
+                fields.values_mut().for_each(|field| scrub(field, logs));
+            }
+            _ => {}
+        }
+    }
+    let mut json = json!(object);
+    scrub(&mut json, logs);
+    json
+}

@@ -1,0 +1,140 @@
+//! Tilt's web endpoints, and those that our own commands add.
+
+mod logs;
+mod socket;
+
+use axum::extract::{Query, State};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use careen_engine::api::{AnyObject, Key, KindName, TiltfileSpec, TriggerMode, names};
+use careen_engine::{Engine, Trigger, Write};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::problem::Problem;
+use crate::snapshot;
+
+pub const SOCKET: &str = "/ws/view";
+
+/// Tilt's number for an update that was asked for on the command line.
+const CLI_TRIGGER: u32 = 32;
+
+const PAGE: &str = "Careen is running. It has no dashboard yet: use `careen status` and `careen logs -f`.\n";
+
+/// Whether a path is one that a person opens in a browser.
+pub fn is_page(path: &str) -> bool {
+    path == "/" || path == "/overview" || path.starts_with("/r/")
+}
+
+/// All of the web port.
+pub fn routes(token: String) -> Router<Engine> {
+    commands()
+        .merge(crate::rest::button_routes())
+        .route("/api/websocket_token", get(token))
+        .route(SOCKET, get(socket::upgrade))
+        .route("/", get(PAGE))
+        .route("/overview", get(PAGE))
+        .route("/r/{*resource}", get(PAGE))
+}
+
+/// What both ports have.
+pub fn commands() -> Router<Engine> {
+    Router::new()
+        .route("/api/view", get(view))
+        .route("/api/snapshot/{id}", get(take_snapshot))
+        .route("/api/dump/engine", get(dump))
+        .route("/api/logs", get(logs::search))
+        .route("/api/ready", get(ready))
+        .route("/api/trigger", post(trigger))
+        .route("/api/update", post(logs::update))
+        .route("/api/override/trigger_mode", post(set_trigger_mode))
+        .route("/api/set_tiltfile_args", post(set_args))
+        .route("/api/stop", post(stop))
+}
+
+/// Scripts often send JSON without saying so.
+fn read<T: DeserializeOwned>(body: &str) -> Result<T, Problem> {
+    serde_json::from_str(body).map_err(Problem::bad_request)
+}
+
+/// The values of a query's `resource` parameters.
+fn resources(query: &[(String, String)]) -> Vec<&str> {
+    query.iter().filter(|(key, _)| key == "resource").map(|(_, name)| name.as_str()).collect()
+}
+
+async fn view(State(engine): State<Engine>) -> Result<Json<Value>, Problem> {
+    Ok(Json(snapshot::view(&engine).await?.0))
+}
+
+async fn take_snapshot(State(engine): State<Engine>) -> Result<Json<Value>, Problem> {
+    Ok(Json(snapshot::snapshot(&engine).await?))
+}
+
+async fn dump(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, Problem> {
+    let mut kinds = Map::new();
+    for kind in KindName::ALL {
+        let (objects, _) = engine.list_any(*kind).await?;
+        kinds.insert(kind.plural(), objects.iter().map(|object| snapshot::scrubbed(object, engine.logs())).collect());
+    }
+    Ok(Json(kinds))
+}
+
+async fn ready(State(engine): State<Engine>, Query(query): Query<Vec<(String, String)>>) -> Result<(), Problem> {
+    Ok(engine.wait_until_ready(&resources(&query)).await?)
+}
+
+#[derive(Deserialize)]
+struct Request {
+    manifest_names: Vec<String>,
+    #[serde(default)]
+    build_reason: u32,
+    trigger_mode: Option<i32>,
+}
+
+impl Request {
+    /// Reads a request whose resources all exist.
+    async fn read(body: &str, engine: &Engine) -> Result<Self, Problem> {
+        let request: Self = read(body)?;
+        for name in &request.manifest_names {
+            engine.check_resource(name).await?;
+        }
+        Ok(request)
+    }
+}
+
+async fn trigger(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    let request = Request::read(&body, &engine).await?;
+    let trigger = if request.build_reason & CLI_TRIGGER == 0 { Trigger::Web } else { Trigger::Cli };
+    for name in &request.manifest_names {
+        engine.trigger_from(name, trigger).await?;
+    }
+    Ok(())
+}
+
+async fn set_trigger_mode(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    let request = Request::read(&body, &engine).await?;
+    let mode = request.trigger_mode.and_then(TriggerMode::from_code);
+    let mode = mode.ok_or_else(|| Problem::bad_request("trigger_mode must be 0, 1, 2 or 3"))?;
+    for name in &request.manifest_names {
+        engine.set_trigger_mode(name, mode).await?;
+    }
+    Ok(())
+}
+
+async fn set_args(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    let args = read::<Option<Vec<String>>>(&body)?.unwrap_or_default();
+    let key = Key::of::<TiltfileSpec>(names::TILTFILE);
+    let missing = Problem::not_found(&key);
+    let decide = |stored: Option<&AnyObject>| {
+        let Some(AnyObject::Tiltfile(mut tiltfile)) = stored.cloned() else { return Err(missing) };
+        std::sync::Arc::make_mut(&mut tiltfile).spec.args = args;
+        Ok(Write::Apply(AnyObject::Tiltfile(tiltfile)))
+    };
+    engine.write(key, decide).await.map(drop)
+}
+
+/// Answers once every child is gone.
+async fn stop(State(engine): State<Engine>) {
+    engine.shutdown().await;
+}
