@@ -17,12 +17,15 @@ const SHOWN: usize = 12;
 
 fn main() -> Result<ExitCode> {
     let args: Vec<String> = env::args().skip(1).collect();
-    let [careen, folder, filters @ ..] = &args[..] else {
-        eprintln!("usage: careen-differential CAREEN FOLDER [PART_OF_PATH...]");
-        return Ok(ExitCode::from(2));
-    };
-    let careen = Path::new(careen).canonicalize()?;
-    let sandbox = Sandbox::new(folder.as_ref())?;
+    match &args[..] {
+        [flag, subcommand, tiltfile] if flag == view::EVALUATE => view::evaluate(subcommand, tiltfile),
+        [folder, filters @ ..] => check(folder.as_ref(), filters),
+        [] => Err("usage: careen-differential FOLDER [PART_OF_PATH...]".into()),
+    }
+}
+
+fn check(folder: &Path, filters: &[String]) -> Result<ExitCode> {
+    let sandbox = Sandbox::new(folder)?;
     let mut tiltfiles = Vec::new();
     find(&sandbox.copy, &mut tiltfiles)?;
     tiltfiles.sort();
@@ -34,7 +37,7 @@ fn main() -> Result<ExitCode> {
             continue;
         }
         let theirs = view::of_tilt(&sandbox, &tiltfile);
-        let differences = match (theirs, view::of_careen(&sandbox, &careen, &tiltfile)) {
+        let differences = match (theirs, view::of_careen(&sandbox, &tiltfile)) {
             (Ok(theirs), Ok(ours)) => compare::differences(theirs, ours),
             (Ok(_), Err(error)) => vec![format!("only Careen fails: {error}")],
             (Err(error), ours) => {

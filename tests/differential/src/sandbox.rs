@@ -53,6 +53,7 @@ impl Sandbox {
             )
             .env("KUBECONFIG", home.join("kubeconfig"))
             .env("DOCKER_HOST", &self.docker_host)
+            .env("TILT_HOST", "localhost")
             .env("TILT_DISABLE_ANALYTICS", "1")
             .stdin(Stdio::null())
             .stdout(File::create(output.path().join("out"))?)

@@ -2,11 +2,16 @@
 
 use std::net::TcpListener;
 use std::path::Path;
+use std::process::ExitCode;
 
+use careen_engine::{Engine, block_on};
 use serde_json::{Map, Value, json};
 
 use crate::Result;
 use crate::sandbox::{Sandbox, wait_for};
+
+/// Makes this program [`evaluate`] one Tiltfile.
+pub const EVALUATE: &str = "--evaluate";
 
 /// Includes the Tiltfile and enables nothing, so that `tilt up` makes the objects and builds none of them.
 const WRAPPER: &str = "Tiltfile.differential";
@@ -48,10 +53,29 @@ pub fn of_tilt(sandbox: &Sandbox, tiltfile: &Path) -> Result<Value> {
     Ok(view(&result, &objects))
 }
 
-pub fn of_careen(sandbox: &Sandbox, careen: &Path, tiltfile: &Path) -> Result<Value> {
-    let result = sandbox.json(careen, &["alpha", "tiltfile-result"], tiltfile)?;
+pub fn of_careen(sandbox: &Sandbox, tiltfile: &Path) -> Result<Value> {
+    let load = |subcommand, file| sandbox.json(std::env::current_exe()?, &[EVALUATE, subcommand, file], tiltfile);
+    let result = load("alpha tiltfile-result", "Tiltfile")?;
     wrap(tiltfile)?;
-    Ok(view(&result, &sandbox.json(careen, &["alpha", "tiltfile-result", "--file", WRAPPER], tiltfile)?["Objects"]))
+    Ok(view(&result, &load("up", WRAPPER)?["Objects"]))
+}
+
+/// Prints what the engine makes of a Tiltfile. It runs in a process of its own, to have the sandbox's environment.
+pub fn evaluate(subcommand: &str, tiltfile: &str) -> Result<ExitCode> {
+    let engine = Engine::builder().subcommand(subcommand).start()?;
+    let evaluation = block_on(engine.evaluate(tiltfile, &[]))?;
+    let Ok(project) = evaluation.result.inspect_err(|error| eprintln!("{error}")) else { return Ok(ExitCode::FAILURE) };
+    let manifests = project.resources.iter().map(|it| {
+        json!({"Name": it.name, "TriggerMode": it.trigger_mode.code(), "ResourceDependencies": it.dependencies, "Labels": it.labels})
+    });
+    let result = json!({
+        "Manifests": manifests.collect::<Value>(),
+        "EnabledManifests": project.enabled,
+        "ConfigFiles": evaluation.files.paths,
+        "Objects": project.objects,
+    });
+    println!("{result}");
+    Ok(ExitCode::SUCCESS)
 }
 
 fn wrap(tiltfile: &Path) -> Result<()> {

@@ -88,13 +88,8 @@ impl Assembly<'_> {
     }
 
     fn apply_spec(&self, name: &str, pods: PodOptions) -> KubernetesApplySpec {
-        let host = self
-            .loader
-            .request
-            .env
-            .get("TILT_HOST")
-            .filter(|host| !host.is_empty())
-            .map_or("localhost", String::as_str);
+        // Without one, the engine's own default applies.
+        let host = self.loader.request.env.get("TILT_HOST").map_or("", String::as_str);
         let on_host =
             |forward: Forward| if forward.host.is_empty() { Forward { host: host.into(), ..forward } } else { forward };
         let forwards: Vec<_> = pods.forwards.into_iter().map(on_host).collect();

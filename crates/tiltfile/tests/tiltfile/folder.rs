@@ -23,8 +23,12 @@ impl Folder {
         let guard = TempDir::new().expect("a temporary folder");
         let root = format!("{}/My Café", guard.path().canonicalize().expect("its real path").display());
         let search = format!("{root}/bin:{}", std::env::var("PATH").expect("a PATH"));
-        let env =
-            [("PATH".into(), search), ("HOME".into(), root.clone()), ("XDG_DATA_HOME".into(), format!("{root}/data"))];
+        let env = [
+            ("PATH".into(), search),
+            ("HOME".into(), root.clone()),
+            ("TILT_HOST".into(), "localhost".into()),
+            ("XDG_DATA_HOME".into(), format!("{root}/data")),
+        ];
         let request =
             Request { path: "Tiltfile".into(), cwd: root.as_str().into(), env: env.into(), ..Request::default() };
         Self { _guard: guard, root, request, context: None }
