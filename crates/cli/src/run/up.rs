@@ -94,7 +94,7 @@ pub fn log_filter(resources: Vec<String>, level: Option<LeastLevel>, sources: So
         Sources::Build => Some(Source::Build),
         Sources::Runtime => Some(Source::Runtime),
     };
-    Filter { least, resources, source }
+    Filter { least, resources, source, since: None }
 }
 
 impl Up {
