@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
 
     pub fn read_ignore_file(&self, path: &str) -> Result<Option<Vec<String>>> {
         let Some(content) = self.read_optional(path)? else { return Ok(None) };
-        let patterns = careen_formats::ignore::parse(decode(&content, path)?.as_ref());
+        let patterns = careen_formats::ignore::parse(&decode(&content, path)?.replace('\r', "\n"));
         check_patterns(&patterns).map_err(|error| format!("{path}: {error}"))?;
         Ok(Some(patterns))
     }

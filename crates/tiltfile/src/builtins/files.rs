@@ -4,6 +4,7 @@ use careen_starlark::{Args, Result, Value, bail};
 
 use super::{Call, DONE, Functions};
 use crate::argument::{Loose, bytes_of};
+use crate::loader::decode;
 use crate::path;
 use crate::wrapped::{GitRepo, blob};
 
@@ -31,6 +32,11 @@ fn read_file(call: &mut Call<'_, '_>, args: Args) -> Result<Value> {
         Some(default) => call.read_optional(&path)?.map_or(default, Into::into),
         None => call.read(&path)?.into(),
     };
+    // Extensions parse these themselves, and would take a byte-order mark for a part of the first name.
+    let name = path::name(&path);
+    if name.starts_with(".env") || name.ends_with(".env") {
+        return Ok(blob(decode(&content, &path)?.replace("\r\n", "\n"), format!("file: {path}")));
+    }
     Ok(blob(content, format!("file: {path}")))
 }
 

@@ -26,6 +26,14 @@ fn files_give_the_same_project_however_they_were_saved() {
 }
 
 #[test]
+fn read_file_tidies_an_env_file_and_no_other() {
+    let folder = Folder::new();
+    folder.file(".env.local", "\u{feff}A=1\r\n").file("key", b"\xef\xbb\xbf\xff\r\n");
+    let loaded = folder.load("print([str(read_file(name)) for name in ['.env.local', 'key']])");
+    assert_eq!(loaded.printed(), r#"["A=1\n", "\ufeff\xff\r\n"]"#);
+}
+
+#[test]
 fn a_broken_file_is_named_with_its_line() {
     let folder = Folder::new();
     folder.file("bad.yaml", "a: 1\nb: [\nc: : }").file("bad.json", "{\n\n,}").file("wide", b"\xff\xfea\0");
