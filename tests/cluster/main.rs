@@ -1,4 +1,14 @@
 //! The real binary against a real cluster and Docker engine. Run these with `tests/cluster/run`.
 
+#![allow(clippy::unwrap_used)]
+
 #[path = "../support/mod.rs"]
 mod support;
+
+mod apply;
+mod bed;
+mod compose;
+mod images;
+mod live_update;
+mod main_job;
+mod streams;

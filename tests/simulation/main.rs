@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cluster;
+mod cluster_images;
+mod cluster_streams;
 mod cmd;
 mod determinism;
 mod file_watch;

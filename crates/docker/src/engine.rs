@@ -70,8 +70,10 @@ impl Daemon {
         let mut progress = self.client.push_image(&image.familiar_name(), Some(options), credentials);
         while let Some(update) = progress.next().await {
             let status = update.map_err(|error| self.explain(error))?.status.unwrap_or_default();
-            if !matches!(status.as_str(), "" | "Preparing" | "Waiting" | "Pushing") {
-                lines.send(status).await;
+            match status.as_str() {
+                "Pushed" => lines.send("Pushed a layer".to_owned()).await,
+                _ if status.starts_with("Retrying") || status.contains("digest:") => lines.send(status).await,
+                _ => {}
             }
         }
         Ok(())

@@ -34,6 +34,8 @@ struct Inner {
     files: files::Files,
     processes: processes::Processes,
     ports: sockets::Ports,
+    cluster: kubernetes::Cluster,
+    docker: docker::Docker,
 }
 
 impl World {
@@ -46,6 +48,8 @@ impl World {
             files: files::Files::default(),
             processes: processes::Processes::default(),
             ports: sockets::Ports::default(),
+            cluster: kubernetes::Cluster::default(),
+            docker: docker::Docker::default(),
         })))
     }
 

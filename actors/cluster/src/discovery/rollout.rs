@@ -19,7 +19,7 @@ pub(super) fn news(before: &[Pod], after: &[Pod], started: i64) -> Vec<(Level, S
                 Level::Info,
                 format!("Attaching to existing pod ({}). Only new logs will be streamed.", pod.name),
             ));
-        } else if old.is_none_or(|old| progress(old) != stages) && !pod.conditions.is_empty() {
+        } else if old.is_none_or(|old| milestones(old) != milestones(pod)) && !pod.conditions.is_empty() {
             let is_first = old.is_none_or(|old| old.conditions.is_empty());
             let heading = if is_first { "\nTracking new pod rollout" } else { "Pod" };
             news.push((Level::Info, format!("{heading} ({}):{stages}", pod.name)));
@@ -33,6 +33,11 @@ pub(super) fn news(before: &[Pod], after: &[Pod], started: i64) -> Vec<(Level, S
         }
     }
     news
+}
+
+/// What is worth showing the stages again for. Initializing alone is not, as it mostly takes no time.
+fn milestones(pod: &Pod) -> (bool, Option<&str>) {
+    (pod.is_ready(), pod.conditions.iter().find(|condition| condition.r#type == "PodScheduled").map(|it| &*it.message))
 }
 
 fn progress(pod: &Pod) -> String {

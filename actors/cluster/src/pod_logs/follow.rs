@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use careen_api::Container;
 use careen_effects::clusters::Kubernetes;
-use careen_effects::kubernetes::{ApiError, ContainerRef, LogRequest};
+use careen_effects::kubernetes::{ApiError, ContainerRef, LogRequest, ObjectRef};
 use careen_formats::timestamped::Cursor;
 use careen_logs::{Span, Writer};
 use careen_runtime::{Backoff, Failure, Latest, Worker, WorkerContext};
@@ -39,6 +39,7 @@ impl Run {
 #[derive(Default)]
 pub(super) struct Place {
     cursor: Cursor,
+    has_begun: bool,
     /// The runs before the one with this many restarts have been read to their ends.
     read_before: i32,
 }
@@ -73,11 +74,15 @@ impl Worker for Follow {
         let writer = writer.get_or_insert_with(|| cx.env.logs.writer(self.span.clone()).prefixed(&self.prefix));
         loop {
             let run = self.run.until(Option::clone).await;
+            let seen = Some(run.clone());
+            if self.has_restarted_since(&run).await? {
+                self.run.other_than(&seen).await;
+                continue;
+            }
             if self.place.update(|place| place.read_before) < run.restarts {
                 self.read_ended(true, writer, cx).await?;
             }
             self.place.update(|place| place.read_before = run.restarts);
-            let seen = Some(run.clone());
             if run.is_running {
                 self.read(false, writer, cx).await?;
                 self.place.update(|place| place.cursor.take_complaint()).map_or(Ok(()), Err)?;
@@ -93,6 +98,18 @@ impl Worker for Follow {
 }
 
 impl Follow {
+    /// After a break the watch may be behind, and a request for this run would get the next, passing over this one's end.
+    async fn has_restarted_since(&self, run: &Run) -> Result<bool, ApiError> {
+        if self.place.update(|place| !std::mem::replace(&mut place.has_begun, true)) {
+            return Ok(false);
+        }
+        let ContainerRef { namespace, pod, name } = &self.container;
+        let pod = self.connection.client.get(&ObjectRef::new("v1", "Pod", namespace, pod)).await;
+        let pod = pod.or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })?;
+        let (init, main) = pod.as_ref().map(crate::discovery::containers).unwrap_or_default();
+        Ok(init.iter().chain(&main).any(|container| container.name == *name && container.restarts > run.restarts))
+    }
+
     /// Reads a run that has ended, if the node still has it. Its last line is whole even without a newline.
     async fn read_ended(
         &self,

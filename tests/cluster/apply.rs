@@ -1,0 +1,106 @@
+//! Getting objects into the cluster, and out again.
+
+use crate::bed::Bed;
+
+#[test]
+fn an_apply_removes_what_it_dropped_and_keeps_what_others_set() {
+    for settings in ["", "update_settings(k8s_server_side_apply='true')"] {
+        let project = |env: &str| {
+            format!(
+                "{settings}\ndeployment('web', script='sleep 999', env=[{{'name': n, 'value': 'x'}} for n in {env}])"
+            )
+        };
+        let bed = Bed::new(&project("['A', 'B']"));
+        bed.ci();
+        bed.shell("kubectl set env deployment/web OTHERS=x");
+        bed.tiltfile(&project("['A', 'C']"));
+        bed.ci();
+        assert_eq!(
+            bed.shell("kubectl get deployment web -o jsonpath='{..env[*].name}' | xargs -n1 | sort | xargs"),
+            "A C OTHERS"
+        );
+    }
+}
+
+#[test]
+fn a_failed_job_ends_ci_with_its_last_lines_and_runs_again_next_time() {
+    let bed = Bed::new("ci_settings(k8s_grace_period='5m')\njob('j', 'echo last words; exit 3')");
+    for _ in 0..2 {
+        assert!(bed.careen("ci").wait().failure("Job j failed").contains("j │ last words"));
+    }
+    bed.tiltfile("job('j', 'echo mended')");
+    let output = bed.ci();
+    assert!(
+        output.contains("Recreating Job/j: a field that changed is immutable") && output.contains("j │ mended"),
+        "{output}"
+    );
+    assert!(!bed.ci().contains("Recreating"));
+}
+
+#[test]
+fn a_pod_that_cannot_start_ends_ci_with_the_reason() {
+    let bed = Bed::new("deployment('web', script='echo cannot start; exit 1')");
+    assert!(bed.careen("ci").wait().failure("in error state due to container main").contains("web │ cannot start"));
+    let bed = Bed::new("deployment('web', 'localhost:5000/absent')");
+    bed.careen("ci").wait().failure("localhost:5000/absent");
+}
+
+#[test]
+fn a_definition_and_its_objects_come_in_one_tiltfile() {
+    let bed = Bed::new("group = NAME + '.example.com'
+declare(group + '/v1', 'Widget', 'w', spec={'size': 1})
+schema = {'openAPIV3Schema': {'type': 'object', 'x-kubernetes-preserve-unknown-fields': True}}
+declare('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'widgets.' + group, spec={'group': group, 'scope': 'Namespaced',
+    'names': {'kind': 'Widget', 'plural': 'widgets'}, 'versions': [{'name': 'v1', 'served': True, 'storage': True, 'schema': schema}]})");
+    bed.ci();
+    assert_eq!(bed.shell("kubectl get widgets.$NAME.example.com w -o jsonpath='{.spec.size}'"), "1");
+    bed.careen("down").wait().success();
+    bed.until("kubectl get crd -o name | grep $NAME", "");
+}
+
+#[test]
+fn a_reload_deletes_what_was_dropped_and_a_misspelt_field_is_warned_of() {
+    let bed = Bed::new(
+        "declare('v1', 'ConfigMap', 'a', dta={})\ndeclare('v1', 'ConfigMap', 'big', data={'k': 'x' * 500000})",
+    );
+    let mut up = bed.up();
+    up.expect("ConfigMap/a: unknown field \"dta\"").expect("→ big:configmap");
+    bed.tiltfile("declare('v1', 'ConfigMap', 'a')");
+    up.expect("→ ConfigMap/big");
+    bed.until("kubectl get configmaps -o name | grep -v kube-root", "configmap/a");
+}
+
+#[test]
+fn down_spares_namespaces_and_kept_objects_unless_it_is_told() {
+    let bed = Bed::new(
+        "declare('v1', 'Namespace', NAME + '-own')
+k8s_yaml(blob('{apiVersion: v1, kind: Secret, metadata: {name: kept, annotations: {tilt.dev/down-policy: keep}}}'))",
+    );
+    bed.ci();
+    assert!(bed.careen("down").wait().success().contains("Not deleting namespaces"));
+    assert_eq!(bed.shell("kubectl get namespace $NAME-own -o jsonpath='{.status.phase}'"), "Active");
+    bed.careen("down --delete-namespaces").wait().success();
+    bed.until("kubectl get namespace $NAME-own -o jsonpath='{.status.phase}' | grep Active", "");
+    assert_eq!(bed.shell("kubectl get secrets -o name"), "secret/kept");
+}
+
+#[test]
+fn a_custom_deploy_gets_its_image_and_its_pods_are_found() {
+    let bed = Bed::new("docker_build(NAME, '.', dockerfile_contents='FROM busybox')
+k8s_custom_deploy('c', 'kubectl create job c --image $TILT_IMAGE_0 -o yaml -- echo deployed', 'kubectl delete job c', deps=[], image_deps=[NAME])");
+    assert!(bed.ci().contains("c │ deployed"));
+    bed.careen("down").wait().success();
+    assert_eq!(bed.shell("kubectl get jobs -o name"), "");
+}
+
+#[test]
+fn a_selector_finds_pods_that_nothing_applied_owns() {
+    let bed = Bed::new(
+        "declare('v1', 'ConfigMap', 'c')
+k8s_resource(new_name='r', objects=['c'], extra_pod_selectors={'run': 'stray'}, pod_readiness='wait')",
+    );
+    let mut up = bed.up();
+    up.expect("→ c:configmap");
+    bed.shell("kubectl run stray --image busybox --image-pull-policy IfNotPresent --restart Never -- echo found");
+    up.expect("r │ found");
+}

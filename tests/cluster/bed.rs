@@ -1,0 +1,175 @@
+//! A project with a namespace of its own on the test bed.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use crate::support::{Project, Running, eventually, free_port};
+
+/// Tiltfile functions that declare workloads. `NAME` is unique to the test, and `PORT` is free.
+const PRELUDE: &str = "
+def declare(api, kind, name, **fields):
+    k8s_yaml(encode_yaml(dict(apiVersion=api, kind=kind, metadata={'name': name}, **fields)))
+def pod(name, image, script, policy, **container):
+    if script:
+        container['command'] = ['sh', '-c', script]
+    return {'metadata': {'labels': {'app': name}}, 'spec': {'restartPolicy': policy, 'terminationGracePeriodSeconds': 1,
+        'containers': [dict(name='main', image=image, imagePullPolicy='IfNotPresent', **container)]}}
+def deployment(name, image = 'busybox', script = '', replicas = 1, **container):
+    template = pod(name, image, script, 'Always', **container)
+    declare('apps/v1', 'Deployment', name, spec={'replicas': replicas, 'selector': {'matchLabels': {'app': name}}, 'template': template})
+def job(name, script, image = 'busybox'):
+    declare('batch/v1', 'Job', name, spec={'backoffLimit': 0, 'template': pod(name, image, script, 'Never')})
+";
+
+/// An image that serves its context.
+pub const SERVER: &str = "FROM busybox\nWORKDIR /srv\nCOPY . .\nCMD echo serving && exec httpd -f -p 8000\n";
+
+pub struct Bed {
+    project: Project,
+    pub name: String,
+    pub forwarded: u16,
+}
+
+impl Deref for Bed {
+    type Target = Project;
+
+    fn deref(&self) -> &Project {
+        &self.project
+    }
+}
+
+impl Bed {
+    pub fn new(tiltfile: &str) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let stamp = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() % 1_000_000;
+        let name = format!("t{stamp}-{}-{}", std::process::id(), COUNT.fetch_add(1, SeqCst));
+        let bed = Self { project: Project::new(""), name, forwarded: free_port() };
+        assert_eq!(bed.sh("kubectl config current-context"), "kind-bed\n", "run these tests with tests/cluster/run");
+        bed.sh(&format!(
+            "kubectl create namespace {0}; kubectl config view --raw > ../kubeconfig
+            kubectl --kubeconfig ../kubeconfig config set-context --current --namespace {0}",
+            bed.name
+        ));
+        bed.tiltfile(tiltfile);
+        bed
+    }
+
+    pub fn tiltfile(&self, text: &str) {
+        self.write("Tiltfile", format!("NAME, PORT = {:?}, {}\n{PRELUDE}{text}\n", self.name, self.forwarded));
+    }
+
+    fn spawn(&self, mut command: std::process::Command) -> Running {
+        command
+            .env("KUBECONFIG", self.dir.join("../kubeconfig"))
+            .env("NAME", &self.name)
+            .env("TOKEN", "from the environment");
+        Running::spawn(command)
+    }
+
+    pub fn careen(&self, args: &str) -> Running {
+        self.spawn(self.command(&args.split(' ').collect::<Vec<_>>()))
+    }
+
+    pub fn up(&self) -> Running {
+        self.careen("up --stream")
+    }
+
+    #[track_caller]
+    pub fn ci(&self) -> String {
+        self.careen("ci").wait().success()
+    }
+
+    /// Runs a script in which kubectl uses the test's namespace, and returns its trimmed output.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        self.spawn(self.program("sh", &["-ec", script])).wait().success().trim().to_owned()
+    }
+
+    /// Waits until a script prints `expected`.
+    #[track_caller]
+    pub fn until(&self, script: &str, expected: &str) {
+        let script = format!("({script}) 2>&1 || true");
+        eventually(
+            || (self.shell(&script) == expected).then_some(()),
+            || format!("{script} printed {:?}", self.shell(&script)),
+        );
+    }
+
+    pub fn connect(&self) -> std::io::Result<TcpStream> {
+        let connection = TcpStream::connect(("127.0.0.1", self.forwarded))?;
+        connection.set_read_timeout(Some(Duration::from_secs(60)))?;
+        Ok(connection)
+    }
+
+    /// The body of a page, from the forwarded port.
+    pub fn fetch(&self, path: &str) -> std::io::Result<String> {
+        let mut connection = self.connect()?;
+        write!(connection, "GET /{path} HTTP/1.0\r\n\r\n")?;
+        let mut answer = String::new();
+        connection.read_to_string(&mut answer)?;
+        Ok(answer.split_once("\r\n\r\n").map_or("", |(_, body)| body).to_owned())
+    }
+
+    #[track_caller]
+    pub fn until_served(&self, path: &str, text: &str) {
+        eventually(
+            || self.fetch(path).ok().filter(|body| body == text),
+            || format!("/{path} is {:?}", self.fetch(path)),
+        );
+    }
+
+    /// Puts a relay between Careen and the cluster. What the test itself runs must then use `sh`, not `shell`.
+    pub fn relay(&self) -> Relay {
+        let server = self.shell("kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}'");
+        let (listener, relay) = (TcpListener::bind("127.0.0.1:0").unwrap(), Relay::default());
+        self.shell(&format!("sed -i 's|{server}|https://{}|' ../kubeconfig", listener.local_addr().unwrap()));
+        let shared = relay.clone();
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (server, born) = (TcpStream::connect(&server["https://".len()..]).unwrap(), shared.0.load(SeqCst));
+                for (mut from, mut to) in [(&client, &server), (&server, &client)]
+                    .map(|(a, b)| (a.try_clone().unwrap(), b.try_clone().unwrap()))
+                {
+                    let shared = shared.clone();
+                    std::thread::spawn(move || {
+                        let mut buffer = [0; 16 << 10];
+                        while let Ok(length @ 1..) = from.read(&mut buffer) {
+                            if shared.0.load(SeqCst) == born && to.write_all(&buffer[..length]).is_err() {
+                                break;
+                            }
+                        }
+                        if shared.0.load(SeqCst) == born {
+                            to.shutdown(Shutdown::Write).ok();
+                        }
+                    });
+                }
+            }
+        });
+        relay
+    }
+}
+
+impl Drop for Bed {
+    fn drop(&mut self) {
+        let images = format!(
+            "docker images --format '{{{{.Repository}}}}:{{{{.Tag}}}}' | grep -F {} | xargs -r docker rmi --force",
+            self.name
+        );
+        let script = format!("kubectl delete namespace {} --wait=false; {images}", self.name);
+        self.program("sh", &["-c", &script]).output().ok();
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Relay(Arc<AtomicUsize>);
+
+impl Relay {
+    /// The connections that are open carry nothing more, and are not closed. New ones work.
+    pub fn silence(&self) {
+        self.0.fetch_add(1, SeqCst);
+    }
+}

@@ -1,0 +1,85 @@
+//! Compose projects.
+
+use crate::bed::Bed;
+
+/// Takes its project down, whatever becomes of the test.
+struct Composed(Bed);
+
+impl Composed {
+    fn new(tiltfile: &str, services: &str) -> Self {
+        let bed = Bed::new(&format!("docker_compose('compose.yml', project_name=NAME)\n{tiltfile}"));
+        bed.write(
+            "compose.yml",
+            format!(
+                "x-base: &base {{network_mode: none, stop_grace_period: 0s}}\nservices:\n{}",
+                services.replace("NAME", &bed.name)
+            ),
+        );
+        Self(bed)
+    }
+}
+
+impl Drop for Composed {
+    fn drop(&mut self) {
+        self.0.program("docker", &["compose", "--project-name", &self.0.name, "down"]).output().ok();
+    }
+}
+
+const CONTAINERS: &str = "docker ps --all --filter label=com.docker.compose.project=$NAME --format '{{.Label \"com.docker.compose.service\"}}' | sort | xargs";
+
+#[test]
+fn a_dependent_waits_for_health_and_down_removes_both() {
+    let Composed(bed) = &Composed::new(
+        "",
+        "
+  db:
+    <<: *base
+    image: busybox
+    command: sh -c 'sleep 2; echo db is up; touch /up; sleep 999'
+    healthcheck: {test: [CMD, test, -e, /up], interval: 0.2s, retries: 500}
+  app: {<<: *base, image: busybox, command: sh -c 'echo app is up; sleep 999', depends_on: [db]}",
+    );
+    let output = bed.ci();
+    assert!(
+        output.find("db │ db is up").unwrap() < output.find("app │ Initial Build").unwrap()
+            && output.contains("app │ app is up"),
+        "{output}"
+    );
+    assert_eq!(bed.shell(CONTAINERS), "app db");
+    bed.careen("down").wait().success();
+    assert_eq!(bed.shell(CONTAINERS), "");
+}
+
+#[test]
+fn a_service_that_fails_ends_ci_with_its_last_lines() {
+    let Composed(bed) =
+        &Composed::new("", "  app: {<<: *base, image: busybox, command: sh -c 'echo last words; exit 3'}");
+    assert!(bed.careen("ci").wait().failure("exited with status 3").contains("app │ last words"));
+}
+
+#[test]
+fn a_live_update_restarts_the_container_once_and_a_dropped_service_is_removed() {
+    let tiltfile = "docker_build(NAME, 'app', live_update=[sync('app', '/app'), restart_container()])";
+    let Composed(bed) = &Composed::new(
+        tiltfile,
+        "  app: {<<: *base, image: NAME}\n  other: {<<: *base, image: busybox, command: sleep 999}",
+    );
+    bed.write("app/Dockerfile", "FROM busybox\nCOPY . /app\nCMD cat /app/text; sleep 999\n");
+    bed.write("app/text", "one\n");
+    let mut up = bed.up();
+    up.expect("app │ one");
+    for text in ["two", "three"] {
+        bed.write("app/text", format!("{text}\n"));
+        up.expect(&format!("app │ {text}"));
+        crate::support::eventually(|| up.stdout().rsplit("File Changed").next()?.find("updated!"), || up.stdout());
+    }
+    bed.until(CONTAINERS, "app other");
+    bed.write("compose.yml", bed.read("compose.yml").split("\n  other").next().unwrap());
+    bed.until(CONTAINERS, "app");
+    assert_eq!(
+        ["│ two", "│ three", "Building Dockerfile"].map(|text| up.stdout().matches(text).count()),
+        [1, 1, 1],
+        "{}",
+        up.stdout()
+    );
+}

@@ -1,0 +1,73 @@
+//! Building images.
+
+use crate::bed::Bed;
+
+#[test]
+fn every_argument_reaches_buildkit() {
+    let bed = Bed::new("docker_build(NAME + '-base', 'base', dockerfile_contents='FROM busybox\\nRUN echo base > /base')
+docker_build(NAME, 'app', dockerfile='build/app.Dockerfile', build_args={'WORD': 'a b'}, target='wanted', ignore=['*.log'],
+    secret=['id=file,src=secret.txt', 'id=TOKEN'], extra_hosts=['one.test:127.0.0.2', 'two.test:127.0.0.3'], network='host',
+    extra_tag=NAME + '-extra:x', entrypoint=['sh', '-c'], container_args=['cat /base /made; ls -A /app; echo end'])
+job('j', '', NAME)");
+    bed.write("base/empty", "");
+    bed.write("secret.txt", "from a file");
+    ["app/-a file's name", "app/x.log", "app/skipped"].iter().for_each(|file| bed.write(file, ""));
+    bed.write("build/app.Dockerfile.dockerignore", "skipped");
+    bed.write(
+        "build/app.Dockerfile",
+        format!(
+            "FROM {}-base AS wanted\nARG WORD\nCOPY . /app\n\
+        RUN --mount=type=cache,target=/cache --mount=type=secret,id=file --mount=type=secret,id=TOKEN \
+        echo $WORD, $(cat /run/secrets/file), $(cat /run/secrets/TOKEN), $(grep -c '\\.test' /etc/hosts) > /made\n\
+        FROM wanted\nRUN false\n",
+            bed.name
+        ),
+    );
+    let output = bed.ci();
+    for line in ["base", "a b, from a file, from the environment, 2", "-a file's name\n            j │ end"] {
+        assert!(output.contains(&format!("j │ {line}\n")), "no {line:?} in {output}");
+    }
+    bed.shell("docker image inspect $NAME-extra:x");
+}
+
+#[test]
+fn an_ssh_agent_is_forwarded() {
+    let bed = Bed::new(
+        "docker_build(NAME, 'app', ssh='default=../agent', dockerfile_contents='FROM busybox\\nRUN --mount=type=ssh test -S $SSH_AUTH_SOCK')\njob('j', 'true', NAME)",
+    );
+    bed.write("app/empty", "");
+    let _agent = std::os::unix::net::UnixListener::bind(bed.dir.join("../agent")).unwrap();
+    bed.ci();
+}
+
+#[test]
+fn a_failed_build_shows_its_step_and_a_stopped_one_stops() {
+    let bed = Bed::new("docker_build(NAME, 'app')\njob('j', 'true', NAME)");
+    bed.write("app/Dockerfile", "FROM busybox\nRUN echo it went $((1 + 1)) ways; exit 3\n");
+    let output = bed.careen("ci").wait().failure("exit code: 3");
+    assert!(output.contains("it went 2 ways") && output.contains("ERROR IN: [2/2] RUN"), "{output}");
+
+    let sleep = format!("sleep 1{}", bed.forwarded);
+    bed.write("app/Dockerfile", format!("FROM busybox\nRUN {sleep}\n"));
+    let (up, count) =
+        (bed.up(), format!("cat /proc/[0-9]*/cmdline 2> /dev/null | tr '\\0' ' ' | grep -c '[s]{}'", &sleep[1..]));
+    bed.until(&count, "1");
+    up.stop().success();
+    bed.until(&count, "0");
+}
+
+#[test]
+fn a_custom_build_works_in_each_of_its_modes() {
+    let bed = Bed::new("def build(mode, name, then = 'true'):
+    return 'printf \"FROM busybox\\\\nCMD echo built %s\" | DOCKER_BUILDKIT=0 docker build -q -t %s - && %s' % (mode, name, then)
+named = 'localhost:5000/%s-named:v1' % NAME
+custom_build(NAME + '-a', build('a', '$EXPECTED_REF'), [])
+custom_build(NAME + '-b', build('b', NAME + '-b:fixed'), [], tag='fixed')
+custom_build(NAME + '-c', build('c', '$EXPECTED_REF', 'docker push -q $EXPECTED_REF'), [], skips_local_docker=True)
+custom_build(NAME + '-d', build('d', named, 'echo %s > ../ref' % named), [], outputs_image_ref_to='../ref')
+[job(mode, '', NAME + '-' + mode) for mode in ['a', 'b', 'c', 'd']]");
+    let output = bed.ci();
+    assert!(["a", "b", "c", "d"].iter().all(|mode| output.contains(&format!("{mode} │ built {mode}\n"))), "{output}");
+    bed.tiltfile("custom_build(NAME, 'true', [])\njob('j', '', NAME)");
+    bed.careen("ci").wait().failure("must build $EXPECTED_REF");
+}

@@ -1,0 +1,73 @@
+//! Copying changes into running containers.
+
+use crate::bed::{Bed, SERVER};
+
+fn synced(steps: &str, replicas: u32, dockerfile: &str) -> Bed {
+    let bed = Bed::new(&format!(
+        "docker_build(NAME, 'web', dockerfile_contents={dockerfile:?}, live_update=[{steps}])
+deployment('web', NAME, replicas={replicas})\nk8s_resource('web', port_forwards='%d:8000' % PORT)"
+    ));
+    bed.write("web/index.html", "one");
+    bed
+}
+
+fn in_every_pod(script: &str) -> String {
+    format!("for pod in $(kubectl get pods -o name); do kubectl exec $pod -- sh -c '{script}'; done")
+}
+
+#[test]
+fn files_modes_links_and_removals_reach_every_replica_of_a_non_root_image() {
+    let dockerfile = SERVER.replace("COPY . .", "COPY --chown=1000 . .\nRUN chown 1000 .\nUSER 1000");
+    let bed = synced("sync('web', '/srv')", 2, &dockerfile);
+    bed.write("web/old/file", "");
+    let mut up = bed.up();
+    up.expect("│ serving").expect("│ serving");
+
+    bed.write("web/-it's \"$a\" b", "-n 100% 'é' \\n $(x) `y`\n\u{1e}careen 1\n");
+    bed.write("web/deep/er/binary", (0..3_000_000u32).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+    bed.write("web/run.sh", "echo");
+    bed.shell("chmod 750 web/run.sh; ln -s run.sh web/link; mv web/old web/new; rm web/index.html");
+    let survey =
+        "{ find . -type f -exec md5sum {} +; find . -mindepth 1 -exec stat -c \"%n %a %F\" {} +; } | LC_ALL=C sort";
+    let expected = bed.shell(&format!("cd web; {survey}"));
+    bed.until(&in_every_pod(survey), &format!("{expected}\n{expected}"));
+    assert_eq!(bed.shell(&in_every_pod("stat -c %u run.sh")), "1000\n1000");
+    assert_eq!(up.stdout().matches("Building Dockerfile").count(), 1, "{}", up.stdout());
+}
+
+#[test]
+fn steps_follow_their_triggers_and_a_stop_path_builds() {
+    let steps = "fall_back_on('web/lock'), sync('web', '/srv'), run('echo always; test ! -e bad'), run('echo triggered', trigger='web/deps')";
+    let bed = synced(steps, 1, SERVER);
+    let mut up = bed.up();
+    up.expect("│ serving");
+    bed.write("web/index.html", "two");
+    up.expect("│ always\n").expect("updated!");
+    assert_eq!((bed.fetch("").unwrap().as_str(), up.stdout().contains("│ triggered")), ("two", false));
+    bed.write("web/deps", "");
+    up.expect("│ triggered\n").expect("updated!");
+    bed.write("web/bad", "");
+    up.expect("Build Failed: executing on container").expect("exit status 1");
+    assert_eq!(up.stdout().matches("Building Dockerfile").count(), 1);
+    bed.write("web/lock", "");
+    up.expect("fall_back_on file \"web/lock\"").expect("Building Dockerfile").expect("│ serving");
+}
+
+#[test]
+fn a_new_container_gets_all_that_was_synced() {
+    let bed = synced("sync('web', '/srv')", 1, SERVER);
+    let mut up = bed.up();
+    up.expect("│ serving");
+    bed.write("web/index.html", "two");
+    up.expect("updated!");
+    bed.shell("kubectl delete pods --all");
+    up.expect("updated!");
+    bed.until_served("", "two");
+}
+
+#[test]
+fn an_initial_sync_fills_a_container_whose_image_lacks_the_files() {
+    let bed = synced("initial_sync(), sync('web', '/srv')", 1, &SERVER.replace("COPY . .\n", ""));
+    let _up = bed.up();
+    bed.until_served("", "one");
+}

@@ -1,0 +1,107 @@
+//! The DockerImage and LiveUpdate controllers.
+
+use crate::cluster::{PRELUDE, with_cluster};
+use crate::scenario::{Sim, scenario_with};
+
+const APP: &str = "deployment('web', image='app')\n";
+
+fn with_image(tiltfile: &str, body: impl AsyncFn(&Sim)) {
+    let prepare = |builder, world: &careen_sim::World| {
+        world.write("/app/src/Dockerfile", "FROM busybox\nRUN echo compiling");
+        world.write("/app/base/Dockerfile", "FROM busybox");
+        with_cluster(builder, world)
+    };
+    scenario_with(&format!("{PRELUDE}{APP}{tiltfile}"), prepare, async |sim| {
+        sim.ready().await;
+        body(sim).await;
+    });
+}
+
+async fn save(sim: &Sim, path: &str, text: &str) {
+    sim.world.write(path, text);
+    sim.pass(10.0).await;
+}
+
+fn running_image(sim: &Sim) -> String {
+    sim.world.cluster_objects("Pod")[0].text("/spec/containers/0/image").to_owned()
+}
+
+#[test]
+fn an_edit_is_built_pushed_and_deployed_and_a_failed_build_leaves_the_pod() {
+    with_image("docker_build('app', 'src')", async |sim| {
+        let first = running_image(sim);
+        assert!(first.starts_with("localhost:5000/app:tilt-") && sim.count("compiling\n") == 2);
+        save(sim, "/app/src/main", "new").await;
+        let second = running_image(sim);
+        assert!(second != first && sim.world.pushed_images().contains(&second));
+        save(sim, "/app/src/Dockerfile", "FROM busybox\nRUN echo oops; false").await;
+        assert_eq!(
+            (sim.count("     oops\n"), sim.count("Build Failed: ImageBuild"), running_image(sim)),
+            (1, 1, second)
+        );
+    });
+}
+
+#[test]
+fn a_daemon_that_is_gone_fails_one_build_and_the_next_works() {
+    with_image("docker_build('app', 'src')", async |sim| {
+        sim.world.stop_docker();
+        save(sim, "/app/src/main", "1").await;
+        assert_eq!(sim.count("cannot reach Docker"), 1);
+        sim.world.start_docker();
+        save(sim, "/app/src/main", "2").await;
+        sim.ready().await;
+        assert_eq!(sim.world.pushed_images().len(), 2);
+    });
+}
+
+#[test]
+fn a_base_is_built_first_and_never_pushed() {
+    with_image(
+        "docker_build('base', 'base')\ndocker_build('app', 'src', dockerfile_contents='FROM base')",
+        async |sim| {
+            let first = running_image(sim);
+            save(sim, "/app/base/lib", "new").await;
+            assert_eq!(sim.events(&[" build /"]), ["build /app/base", "build /app/src"].repeat(2));
+            assert!(
+                running_image(sim) != first && sim.world.pushed_images().iter().all(|image| image.contains("/app:"))
+            );
+        },
+    );
+}
+
+#[test]
+fn only_old_builds_beyond_the_most_recent_are_pruned() {
+    with_image(
+        "docker_build('app', 'src')\ndocker_prune_settings(max_age_mins=1, num_builds=1, keep_recent=2)",
+        async |sim| {
+            let builds = || sim.world.image_names().iter().filter(|name| name.contains(":tilt-")).count();
+            for n in 0..3 {
+                save(sim, "/app/src/main", &n.to_string()).await;
+            }
+            assert_eq!(builds(), 4);
+            sim.pass(60.0).await;
+            save(sim, "/app/src/main", "last").await;
+            assert_eq!(builds(), 2);
+            assert!([running_image(sim), "busybox".into()].iter().all(|name| sim.world.image_names().contains(name)));
+        },
+    );
+}
+
+#[test]
+fn a_change_that_cannot_be_synced_is_built_and_says_why() {
+    with_image(
+        "docker_build('app', 'src', live_update=[fall_back_on('src/web/lock'), sync('src/web', '/srv')])",
+        async |sim| {
+            for (file, why) in [
+                ("web/lock", "fall_back_on file \"src/web/lock\""),
+                ("other", "not matching any sync"),
+                ("web/page", "cannot run `sh`"),
+            ] {
+                let before = running_image(sim);
+                save(sim, &format!("/app/src/{file}"), "new").await;
+                assert!(sim.count(why) == 1 && running_image(sim) != before, "{file}");
+            }
+        },
+    );
+}

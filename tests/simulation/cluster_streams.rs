@@ -1,0 +1,123 @@
+//! The PodLogStream and PortForward controllers.
+
+use careen_engine::api::*;
+use careen_sim::World;
+use jiff::SignedDuration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::cluster::{PRELUDE, on_cluster, with_cluster};
+use crate::scenario::{Sim, scenario_with};
+
+const FORWARDED: &str = "deployment('web')\nk8s_resource('web', port_forwards='8000:80')";
+
+fn numbers(sim: &Sim) -> Vec<u32> {
+    sim.log().lines().filter_map(|line| line.split_once("│ ")?.1.parse().ok()).collect()
+}
+
+/// Sends a request, closes its half, and returns the name of the pod that answered.
+async fn ask(sim: &Sim, port: u16) -> String {
+    let mut connection = sim.world.effects().sockets.connect("localhost", port).await.unwrap();
+    connection.write_all(b"hello").await.unwrap();
+    connection.shutdown().await.unwrap();
+    let mut answer = String::new();
+    connection.read_to_string(&mut answer).await.unwrap();
+    answer.strip_suffix("\nhello").unwrap_or_else(|| panic!("the answer was {answer:?}")).to_owned()
+}
+
+#[test]
+fn every_line_comes_once_through_resets_silence_and_a_skewed_clock() {
+    let tiltfile = format!("{PRELUDE}job('j', 'seq 400; sleep 0.7; ' * 12 + 'true')");
+    for skew in [-3600, 0, 3600] {
+        let prepare = |builder, world: &World| {
+            world.skew_cluster_clock(SignedDuration::from_secs(skew));
+            with_cluster(builder, world)
+        };
+        scenario_with(&tiltfile, prepare, async |sim| {
+            for _ in 0..20 {
+                sim.pass(0.23).await;
+                sim.world.reset_cluster_link();
+            }
+            // The container ends in the gap.
+            sim.world.silence_cluster_link();
+            sim.pass(15.0).await;
+            assert!(numbers(sim) == (0..12).flat_map(|_| 1..=400).collect::<Vec<_>>(), "{} lines", numbers(sim).len());
+        });
+    }
+}
+
+#[test]
+fn a_container_is_followed_through_its_restarts_even_one_in_a_gap() {
+    on_cluster("deployment('web', 'echo 1; sleep 10; echo 2; exit 1')", async |sim| {
+        sim.pass(8.0).await;
+        sim.world.silence_cluster_link();
+        sim.pass(20.0).await;
+        assert_eq!(numbers(sim), [1, 2, 1, 2, 1]);
+        assert_eq!(sim.count("Detected container restart"), 2);
+    });
+}
+
+#[test]
+fn several_containers_get_prefixes_and_sidecars_are_left_out() {
+    let pod = "declare('v1', 'Pod', 'p', {'containers': [
+        {'name': name, 'image': 'busybox', 'command': ['sh', '-c', 'echo hi; sleep 9999']} for name in ['a', 'b', 'istio-proxy']]})";
+    on_cluster(pod, async |sim| {
+        sim.pass(5.0).await;
+        assert_eq!([sim.count("│ [a] hi"), sim.count("│ [b] hi"), sim.count("hi\n")], [1, 1, 2]);
+        let statuses = sim.get::<PodLogStreamSpec>("p-default-p").await.status.container_statuses.clone();
+        assert_eq!(statuses.iter().map(|it| (&*it.name, it.active)).collect::<Vec<_>>(), [("a", true), ("b", true)]);
+    });
+}
+
+#[test]
+fn the_listener_stays_bound_and_a_client_is_held_for_the_next_pod() {
+    on_cluster(FORWARDED, async |sim| {
+        sim.ready().await;
+        for _ in 0..3 {
+            let pod = sim.world.cluster_objects("Pod").remove(0);
+            assert_eq!(ask(sim, 8000).await, pod.name());
+            sim.world.delete_from_cluster(&(&pod).into());
+            assert_ne!(ask(sim, 8000).await, pod.name());
+        }
+        assert_eq!(sim.events(&["listen on", "close 8000"]), ["listen on 8000"]);
+    });
+}
+
+#[test]
+fn a_forward_is_back_within_fifteen_seconds_of_the_link_going_silent() {
+    on_cluster(FORWARDED, async |sim| {
+        sim.ready().await;
+        sim.world.silence_cluster_link();
+        sim.pass(14.0).await;
+        let asked = sim.world.elapsed();
+        assert_eq!([ask(sim, 8000).await], *sim.names("Pod"));
+        assert!((sim.world.elapsed() - asked).as_secs() < 1);
+    });
+}
+
+#[test]
+fn a_taken_port_is_told_once_and_forwarded_when_it_is_free() {
+    on_cluster(
+        &format!(
+            "{FORWARDED}\nlocal_resource('rival', serve_cmd='listen 8000; sleep 100')\nk8s_resource('web', resource_deps=['rival'])"
+        ),
+        async |sim| {
+            let has_error = |forward: &PortForward, error: &str| {
+                forward.status.forward_statuses.iter().any(|it| it.error.split(';').next() == Some(error))
+            };
+            sim.until::<PortForwardSpec>("web", |it| has_error(it, "port 8000 is in use by another program")).await;
+            sim.until::<PortForwardSpec>("web", |it| has_error(it, "")).await;
+            assert_eq!([ask(sim, 8000).await], *sim.names("Pod"));
+            assert_eq!(sim.count("in use by another program"), 1);
+        },
+    );
+}
+
+#[test]
+fn port_zero_gets_a_free_port() {
+    on_cluster("deployment('web')\nk8s_resource('web', port_forwards=port_forward(0, 80))", async |sim| {
+        sim.ready().await;
+        let status = sim.get::<PortForwardSpec>("web").await.status.forward_statuses[0].clone();
+        assert_eq!((status.container_port, status.addresses), (80, vec!["127.0.0.1".to_owned()]));
+        assert_eq!([ask(sim, status.local_port as u16).await], *sim.names("Pod"));
+    });
+}
