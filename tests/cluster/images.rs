@@ -71,3 +71,20 @@ custom_build(NAME + '-d', build('d', named, 'echo %s > ../ref' % named), [], out
     bed.tiltfile("custom_build(NAME, 'true', [])\njob('j', '', NAME)");
     bed.careen("ci").wait().failure("must build $EXPECTED_REF");
 }
+
+#[test]
+fn a_build_gets_exactly_the_files_that_it_names_as_they_are_now() {
+    let dockerfile =
+        "FROM busybox\\nCOPY link/ é /app/\\nCOPY glob/*.txt /app/\\nCMD cd /app; echo $(ls -A) = $(cat *)";
+    let bed = Bed::new(&format!("docker_build(NAME, 'app', dockerfile_contents='{dockerfile}')\njob('j', '', NAME)"));
+    ["real/a", "glob/b.txt", "glob/c.log", "é", "other"].iter().for_each(|file| bed.write(format!("app/{file}"), "1"));
+    bed.shell("ln -s real app/link");
+    let mut up = bed.up();
+    up.expect("j │ a b.txt é = 111\n");
+    bed.shell("printf 2 > new; mv new app/real/a");
+    up.expect("j │ a b.txt é = 211\n");
+    bed.shell("rm app/glob/b.txt");
+    up.expect("j │ a é = 21\n");
+    bed.tiltfile("docker_build(NAME, 'app', dockerfile_contents='FROM busybox\\nCOPY link/a glob/*.log /app/\\nCMD echo $(ls -A /app)')\njob('j', '', NAME)");
+    up.expect("j │ a c.log\n");
+}

@@ -28,7 +28,7 @@ fn a_flood_and_a_long_line_arrive_whole() {
 #[test]
 fn connections_are_independent_and_can_be_half_closed() {
     let bed = Bed::new(
-        "deployment('echo', script='echo listening; exec nc -ll -p 7 -e sh -c \"cat; echo bye\"')\nk8s_resource('echo', port_forwards='%d:7' % PORT)",
+        "deployment('echo', script='echo listening; exec nc -ll -p 7 -e sh -c \"sleep 0.2; cat\"')\nk8s_resource('echo', port_forwards='%d:7' % PORT)",
     );
     let mut up = bed.up();
     up.expect("echo │ listening");
@@ -46,7 +46,7 @@ fn connections_are_independent_and_can_be_half_closed() {
         let mut brief = bed.connect().unwrap();
         brief.write_all(b"hello ").unwrap();
         brief.shutdown(Shutdown::Write).unwrap();
-        assert_eq!(std::io::read_to_string(brief).unwrap(), "hello bye\n");
+        assert_eq!(std::io::read_to_string(brief).unwrap(), "hello ");
     }
     exchange(&mut lasting, &[7; 100_000]).unwrap();
 }

@@ -54,20 +54,20 @@ impl Config {
         Ok(Endpoint { host: host.into(), certificates })
     }
 
-    /// The key that `registry` has in the configuration, and the user's credentials for it. Without any, a request is
-    /// anonymous, and the registry says if that will not do.
-    pub async fn credentials(&self, registry: &str) -> Option<(String, DockerCredentials)> {
+    /// The user's credentials for a registry. Without any, a request is anonymous, and the registry says if that will
+    /// not do.
+    pub async fn credentials(&self, registry: &str) -> Option<DockerCredentials> {
         let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry }.to_owned();
         let (path, key) = (self.dir().join("config.json"), server.clone());
         let ask = move || docker_credential::get_credential_from_reader(fs::read(path).ok()?.as_slice(), &key).ok();
-        let mut credentials = DockerCredentials { serveraddress: Some(server.clone()), ..Default::default() };
+        let mut credentials = DockerCredentials { serveraddress: Some(server), ..Default::default() };
         match tokio::task::spawn_blocking(ask).await.ok()?? {
             DockerCredential::IdentityToken(token) => credentials.identitytoken = Some(token),
             DockerCredential::UsernamePassword(user, password) => {
                 (credentials.username, credentials.password) = (Some(user), Some(password))
             }
         }
-        Some((server, credentials))
+        Some(credentials)
     }
 }
 

@@ -1,194 +1,146 @@
-//! A build's files, streamed as a tar archive and hashed on the way.
+//! The files of a build context, and a hash of them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use bytes::Bytes;
-use careen_effects::docker::{BuildContext, Error};
+use careen_effects::docker::BuildContext;
+use careen_formats::ignore::Rules;
+use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
-use tar::{Builder, EntryType, Header};
-use tokio::sync::mpsc;
 
-const CHUNK: usize = 256 << 10;
-
-/// The Dockerfile, which has to travel in the archive.
-pub(crate) struct Dockerfile {
-    pub name: &'static str,
-    text: String,
+/// A file, folder or link.
+pub(crate) struct Found {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    /// What a link says.
+    pub target: Option<PathBuf>,
 }
 
-impl Dockerfile {
-    /// It takes the usual name, unless that would hide another file of the context.
-    pub fn new(context: &BuildContext, text: String) -> Self {
-        let usual = context.dir.join("Dockerfile");
-        let hides =
-            usual.exists() && !is_ignored(context, &usual) && fs::read(&usual).ok().as_deref() != Some(text.as_bytes());
-        Self { name: if hides { ".careen.Dockerfile" } else { "Dockerfile" }, text }
-    }
+pub(crate) fn unreadable(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display()))
 }
 
-/// The archive's bytes, and then its fingerprint. Packing stops when nobody reads them any more.
-pub(crate) fn pack(
-    context: BuildContext,
-    dockerfile: Option<Dockerfile>,
-) -> (mpsc::Receiver<Bytes>, impl Future<Output = Result<String, Error>>) {
-    let (sender, receiver) = mpsc::channel(4);
-    let task = tokio::task::spawn_blocking(move || {
-        let tar = Builder::new(BufWriter::with_capacity(CHUNK, Chunks(sender)));
-        Packer { context: &context, tar, hash: Sha256::new() }.all(dockerfile)
-    });
-    let fingerprint = async { task.await.unwrap_or_else(|panic| Err(io::Error::other(panic))) };
-    (receiver, async { fingerprint.await.map_err(|error| Error(format!("cannot read the build context: {error}"))) })
+/// All that neither the context's rules nor `others` leave out, each folder before what is in it, and that by name.
+/// A link is kept if `others` might want something below it.
+pub(crate) fn walk(context: &BuildContext, others: Option<&Rules>) -> io::Result<Vec<Found>> {
+    let mut found = Vec::new();
+    walk_folder(&context.dir, &context.ignores, others, &mut found)?;
+    Ok(found)
 }
 
-pub(crate) async fn fingerprint(context: BuildContext) -> Result<String, Error> {
-    let (mut chunks, fingerprint) = pack(context, None);
-    while chunks.recv().await.is_some() {}
-    fingerprint.await
-}
-
-fn is_ignored(context: &BuildContext, path: &Path) -> bool {
-    context.ignores.iter().any(|rules| rules.matches(path))
-}
-
-struct Chunks(mpsc::Sender<Bytes>);
-
-impl Write for Chunks {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Bytes::copy_from_slice(bytes)).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-struct Packer<'a> {
-    context: &'a BuildContext,
-    tar: Builder<BufWriter<Chunks>>,
-    hash: Sha256,
-}
-
-impl Packer<'_> {
-    fn all(mut self, dockerfile: Option<Dockerfile>) -> io::Result<String> {
-        self.folder(&self.context.dir)?;
-        if let Some(Dockerfile { name, text }) = dockerfile {
-            let own = self.context.dir.join(name);
-            if !own.is_file() || own.is_symlink() || is_ignored(self.context, &own) {
-                self.tar.append_data(
-                    &mut header(EntryType::Regular, 0o644, text.len() as u64),
-                    name,
-                    text.as_bytes(),
-                )?;
-            }
-        }
-        self.tar.into_inner()?.flush()?;
-        Ok(format!("{:x}", self.hash.finalize()))
-    }
-
-    fn folder(&mut self, folder: &Path) -> io::Result<()> {
-        let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<_> = entries.map_err(|error| at(folder, error))?;
-        paths.sort();
-        for path in paths.iter().filter(|path| !self.context.ignores.iter().any(|rules| rules.matches_entire_dir(path)))
-        {
-            let packed =
-                fs::symlink_metadata(path).and_then(|metadata| self.entry(path, &metadata).map(|()| metadata.is_dir()));
-            match packed
-                .map_err(|error| at(path, error))
-                .and_then(|is_dir| if is_dir { self.folder(path) } else { Ok(()) })
-            {
-                // Editors' temporary files come and go.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                other => other?,
-            }
-        }
-        Ok(())
-    }
-
-    fn entry(&mut self, path: &Path, metadata: &Metadata) -> io::Result<()> {
-        let kind = match metadata.file_type() {
-            _ if is_ignored(self.context, path) => return Ok(()),
-            kind if kind.is_dir() => EntryType::Directory,
-            kind if kind.is_symlink() => EntryType::Symlink,
-            kind if kind.is_file() => EntryType::Regular,
-            _ => return Ok(()),
-        };
-        let name = path.strip_prefix(&self.context.dir).unwrap_or(path);
-        let (mode, size) =
-            (metadata.permissions().mode() & 0o7777, if metadata.is_file() { metadata.len() } else { 0 });
-        let mut header = header(kind, mode, size);
-        header.set_mtime(metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs());
-        let target = metadata.is_symlink().then(|| fs::read_link(path)).transpose()?;
-        let file = metadata.is_file().then(|| File::open(path)).transpose()?;
-        self.hash.update(format!("{name:?} {kind:?} {mode} {size} {target:?}\n"));
-        match (target, file) {
-            (Some(target), _) => self.tar.append_link(&mut header, name, target),
-            // A file that changes size under us must still fill its entry. Its change brings another build.
-            (_, Some(file)) => {
-                self.tar.append_data(&mut header, name, Hashing(file.chain(io::repeat(0)).take(size), &mut self.hash))
-            }
-            _ => self.tar.append_data(&mut header, name, io::empty()),
+fn walk_folder(folder: &Path, ignores: &[Rules], others: Option<&Rules>, found: &mut Vec<Found>) -> io::Result<()> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = entries.map_err(|error| unreadable(folder, error))?;
+    paths.retain(|path| !ignores.iter().chain(others).any(|rules| rules.matches_entire_dir(path)));
+    paths.sort();
+    for path in paths {
+        let before = found.len();
+        match walk_entry(path, ignores, others, found) {
+            // Editors' temporary files come and go.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => found.truncate(before),
+            other => other?,
         }
     }
+    Ok(())
 }
 
-fn header(kind: EntryType, mode: u32, size: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(mode);
-    header.set_size(size);
-    header.set_uid(0);
-    header.set_gid(0);
-    header
-}
-
-fn at(path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-}
-
-struct Hashing<'a, R>(R, &'a mut Sha256);
-
-impl<R: Read> Read for Hashing<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.update(&buffer[..length]);
-        Ok(length)
+fn walk_entry(path: PathBuf, ignores: &[Rules], others: Option<&Rules>, found: &mut Vec<Found>) -> io::Result<()> {
+    let metadata = fs::symlink_metadata(&path).map_err(|error| unreadable(&path, error))?;
+    let (kind, before) = (metadata.file_type(), found.len());
+    let is_wanted = !ignores.iter().chain(others.filter(|_| !kind.is_symlink())).any(|rules| rules.matches(&path));
+    if kind.is_dir() {
+        found.push(Found { path: path.clone(), metadata, target: None });
+        walk_folder(&path, ignores, others, found)?;
+        // An ignored folder is there only as the way to something that is not.
+        found.truncate(if is_wanted || found.len() > before + 1 { found.len() } else { before });
+    } else if is_wanted && (kind.is_file() || kind.is_symlink()) {
+        found.push(Found { target: kind.is_symlink().then(|| fs::read_link(&path)).transpose()?, path, metadata });
     }
+    Ok(())
+}
+
+/// The hashes of files' contents, so that a file is read again only after it has changed.
+#[derive(Default)]
+pub(crate) struct Hashes(Mutex<BTreeMap<PathBuf, Hashed>>);
+
+/// When a file had last changed, its inode, and the hash of its content then.
+type Hashed = (Timestamp, u64, [u8; 32]);
+
+impl Hashes {
+    /// A hash of the names, modes and contents of a context's files, unless one may have changed after `since`.
+    pub fn fingerprint(&self, context: &BuildContext, since: Option<Timestamp>) -> io::Result<Option<String>> {
+        let is_newer = |metadata: &Metadata| since.is_some_and(|since| changed_by(metadata) >= since);
+        let mut hash = Sha256::new();
+        for Found { path, metadata, target } in walk(context, None)? {
+            hash.update(format!(
+                "{:?} {} {target:?}\n",
+                path.strip_prefix(&context.dir).unwrap_or(&path),
+                metadata.mode()
+            ));
+            if metadata.is_file() {
+                hash.update(self.content(&path, &metadata).map_err(|error| unreadable(&path, error))?);
+            }
+            // It is looked at again, as it may have changed while it was read.
+            if since.is_some() && is_newer(&fs::symlink_metadata(&path)?) {
+                return Ok(None);
+            }
+        }
+        Ok((!is_newer(&context.dir.metadata()?)).then(|| format!("{:x}", hash.finalize())))
+    }
+
+    fn content(&self, path: &Path, metadata: &Metadata) -> io::Result<[u8; 32]> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (changed, inode, now) = (changed_by(metadata), metadata.ino(), Timestamp::now());
+        if let Some(&(.., hash)) = known().get(path).filter(|known| (known.0, known.1) == (changed, inode)) {
+            return Ok(hash);
+        }
+        let mut hasher = Sha256::new();
+        io::copy(&mut File::open(path)?, &mut hasher)?;
+        let hash = hasher.finalize().into();
+        // A file that changed this very moment could change again and keep its time.
+        if changed < now {
+            known().insert(path.to_owned(), (changed, inode, hash));
+        }
+        Ok(hash)
+    }
+}
+
+/// The latest moment at which a file can have had its last change, given how coarse file times are.
+fn changed_by(metadata: &Metadata) -> Timestamp {
+    let coarseness = SignedDuration::from_millis(if metadata.ctime_nsec() == 0 { 2000 } else { 10 });
+    let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32);
+    changed.and_then(|changed| changed.checked_add(coarseness)).unwrap_or(Timestamp::MAX)
 }
 
 #[cfg(test)]
 mod tests {
-    use careen_formats::ignore::Rules;
+    use std::os::unix::fs::PermissionsExt;
 
     use super::*;
 
-    #[tokio::test]
-    async fn the_fingerprint_follows_names_modes_and_contents_but_not_times_or_ignored_files() {
-        let dir = tempfile::tempdir().unwrap();
+    #[test]
+    fn the_fingerprint_follows_names_modes_and_contents_but_not_times_or_ignored_files() {
+        let (dir, hashes, before) = (tempfile::tempdir().unwrap(), Hashes::default(), Timestamp::now());
         let context =
             BuildContext { dir: dir.path().into(), ignores: vec![Rules::new(dir.path(), &["*.log".into()]).unwrap()] };
         let file = dir.path().join("a");
-        let mut seen = Vec::new();
-        let mut is_new = async || {
-            let fingerprint = fingerprint(context.clone()).await.unwrap();
-            let new = !seen.contains(&fingerprint);
-            seen.push(fingerprint);
-            new
-        };
+        let mut seen = std::collections::BTreeSet::new();
+        let mut is_new = || seen.insert(hashes.fingerprint(&context, None).unwrap().unwrap());
         fs::write(&file, "1").unwrap();
-        assert!(is_new().await);
+        assert!(is_new());
         File::open(&file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         fs::write(dir.path().join("x.log"), "").unwrap();
-        assert!(!is_new().await);
+        assert!(!is_new());
         fs::write(&file, "2").unwrap();
-        assert!(is_new().await);
+        assert!(is_new());
         fs::set_permissions(&file, fs::Permissions::from_mode(0o700)).unwrap();
-        assert!(is_new().await);
+        assert!(is_new());
         fs::rename(&file, dir.path().join("b")).unwrap();
-        assert!(is_new().await);
+        assert!(is_new());
+        assert_eq!(hashes.fingerprint(&context, Some(before)).unwrap(), None);
     }
 }

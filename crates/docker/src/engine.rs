@@ -19,20 +19,24 @@ use futures::stream::BoxStream;
 use jiff::Timestamp;
 
 use crate::config::{Config, Endpoint};
+use crate::context::Hashes;
 
-/// bollard insists on a limit, in seconds, and counts the upload of a build's files against it.
+/// bollard insists on a limit, in seconds.
 const NO_TIMEOUT: u64 = 24 * 60 * 60;
 
 pub(crate) struct Daemon {
     pub client: Docker,
     pub config: Config,
+    pub endpoint: Endpoint,
+    hashes: Hashes,
     info: Info,
 }
 
 impl Daemon {
     pub async fn connect(config: Config) -> Result<Self, Error> {
-        let Endpoint { host, certificates } = config.endpoint()?;
-        let client = match (host.split_once("://"), certificates) {
+        let endpoint = config.endpoint()?;
+        let host = endpoint.host.clone();
+        let client = match (host.split_once("://"), &endpoint.certificates) {
             (Some(("unix", _)), _) => Docker::connect_with_unix(&host, NO_TIMEOUT, API_DEFAULT_VERSION),
             (Some(("tcp", _)), None) => Docker::connect_with_http(&host, NO_TIMEOUT, API_DEFAULT_VERSION),
             (Some(("tcp", _)), Some(dir)) => {
@@ -49,11 +53,15 @@ impl Daemon {
         let client = client.negotiate_version().await.map_err(|error| explain(&host, error))?;
         let version = client.version().await.map_err(|error| explain(&host, error))?;
         let info = Info { host, version: version.version.unwrap_or_default(), arch: version.arch.unwrap_or_default() };
-        Ok(Self { client, config, info })
+        Ok(Self { client, config, endpoint, hashes: Hashes::default(), info })
     }
 
     pub fn explain(&self, failure: Failure) -> Error {
         explain(&self.info.host, failure)
+    }
+
+    pub fn unreachable(&self, cause: &str) -> Error {
+        unreachable(&self.info.host, cause)
     }
 
     /// `None` if the engine has no such thing.
@@ -65,7 +73,7 @@ impl Daemon {
     }
 
     async fn push(&self, image: &Reference, lines: Sender<String, Error>) -> Result<(), Error> {
-        let credentials = self.config.credentials(image.domain()).await.map(|(_, credentials)| credentials);
+        let credentials = self.config.credentials(image.domain()).await;
         let options = PushImageOptions { tag: Some(image.tag().unwrap_or("latest").into()), ..Default::default() };
         let mut progress = self.client.push_image(&image.familiar_name(), Some(options), credentials);
         while let Some(update) = progress.next().await {
@@ -81,10 +89,16 @@ impl Daemon {
 }
 
 fn explain(host: &str, failure: Failure) -> Error {
-    Error(match failure {
-        Failure::DockerResponseServerError { message, .. } | Failure::DockerStreamError { error: message } => message,
-        other => format!("cannot reach Docker at {host}: {}. Is it running?", with_causes(&other)),
-    })
+    match failure {
+        Failure::DockerResponseServerError { message, .. } | Failure::DockerStreamError { error: message } => {
+            Error(message)
+        }
+        other => unreachable(host, &with_causes(&other)),
+    }
+}
+
+fn unreachable(host: &str, cause: &str) -> Error {
+    Error(format!("cannot reach Docker at {host}: {cause}. Is it running?"))
 }
 
 pub(crate) struct Engine {
@@ -116,7 +130,7 @@ impl docker::Engine for Engine {
         let (daemon, image) = (Arc::clone(&self.daemon), image.clone());
         self.offload
             .run(async move {
-                let credentials = daemon.config.credentials(image.domain()).await.map(|(_, credentials)| credentials);
+                let credentials = daemon.config.credentials(image.domain()).await;
                 let found = daemon.client.inspect_registry_image(&image.to_string(), credentials).await;
                 found
                     .map_err(|error| daemon.explain(error))?
@@ -127,8 +141,12 @@ impl docker::Engine for Engine {
             .await
     }
 
-    async fn fingerprint(&self, context: &BuildContext) -> Result<String, Error> {
-        self.offload.run(crate::context::fingerprint(context.clone())).await
+    async fn fingerprint(&self, context: &BuildContext, since: Option<Timestamp>) -> Result<Option<String>, Error> {
+        let (daemon, context) = (Arc::clone(&self.daemon), context.clone());
+        let hashed = self
+            .offload
+            .run(async move { tokio::task::spawn_blocking(move || daemon.hashes.fingerprint(&context, since)).await? });
+        hashed.await.map_err(|error| Error(error.to_string()))
     }
 
     fn build(&self, build: &Build) -> BoxStream<'static, Result<BuildEvent, Error>> {
@@ -195,6 +213,16 @@ impl docker::Engine for Engine {
         self.offload
             .run(async move {
                 daemon.client.restart_container(&container, None).await.map_err(|error| daemon.explain(error))
+            })
+            .await
+    }
+
+    async fn remove(&self, container: &str) -> Result<(), Error> {
+        let (daemon, container) = (Arc::clone(&self.daemon), container.to_owned());
+        self.offload
+            .run(async move {
+                daemon.found(daemon.client.stop_container(&container, None).await)?;
+                daemon.found(daemon.client.remove_container(&container, None).await).map(drop)
             })
             .await
     }

@@ -41,8 +41,9 @@ pub trait Engine: Send + Sync {
     /// The digest that an image has in its registry.
     async fn registry_digest(&self, image: &Reference) -> Result<String, Error>;
 
-    /// A hash of the names, modes and contents of the files that a build would be sent.
-    async fn fingerprint(&self, context: &BuildContext) -> Result<String, Error>;
+    /// A hash of the names, modes and contents of a context's files. There is none if any may have changed after
+    /// `since`, as it would then not be of what a build that began at that moment was sent.
+    async fn fingerprint(&self, context: &BuildContext, since: Option<Timestamp>) -> Result<Option<String>, Error>;
 
     /// Builds an image with BuildKit. Unless it fails, the last event is [`BuildEvent::Built`].
     fn build(&self, build: &Build) -> BoxStream<'static, Result<BuildEvent, Error>>;
@@ -70,6 +71,9 @@ pub trait Engine: Send + Sync {
 
     /// Stops a container and starts it again.
     async fn restart(&self, container: &str) -> Result<(), Error>;
+
+    /// Stops a container and removes it. Its volumes stay.
+    async fn remove(&self, container: &str) -> Result<(), Error>;
 }
 
 /// What an engine is.
@@ -119,8 +123,6 @@ pub struct Build {
     pub ssh: BTreeMap<String, PathBuf>,
     /// Labels for the image.
     pub labels: BTreeMap<String, String>,
-    /// The registries to offer the user's credentials for.
-    pub registries: Vec<String>,
 }
 
 /// Where a build secret comes from.
@@ -139,13 +141,8 @@ pub enum BuildEvent {
     Step(Step),
     /// A step printed this.
     Output(Bytes),
-    /// The image exists.
-    Built {
-        /// Its id.
-        id: String,
-        /// The [fingerprint](Engine::fingerprint) of the files as they were sent.
-        fingerprint: String,
-    },
+    /// The image with this id exists.
+    Built(String),
 }
 
 /// A step of a build.

@@ -116,7 +116,7 @@ struct Client(World, Info);
 
 impl Client {
     async fn run_build(&self, build: Build, events: &mut Vec<BuildEvent>) -> Result<(), Error> {
-        let fingerprint = self.fingerprint(&build.context).await?;
+        let fingerprint = self.fingerprint(&build.context, None).await?;
         self.0.note(format_args!("build {}", build.context.dir.display()));
         for (name, script) in build.dockerfile.lines().filter_map(|line| Some((line, line.strip_prefix("RUN ")?))) {
             events.push(BuildEvent::Step(Step { id: name.into(), name: name.into(), ..Step::default() }));
@@ -129,7 +129,7 @@ impl Client {
         (&fingerprint, &build.dockerfile, &build.args).hash(&mut hasher);
         let (id, now) = (format!("sha256:{:016x}", hasher.finish()), self.0.now());
         self.0.ask_docker(|docker| *docker.images.entry(id.clone()).or_insert(now)).await?;
-        events.push(BuildEvent::Built { id, fingerprint });
+        events.push(BuildEvent::Built(id));
         Ok(())
     }
 }
@@ -155,11 +155,12 @@ impl Engine for Client {
             .ok_or_else(|| Error("manifest unknown".into()))
     }
 
-    async fn fingerprint(&self, context: &BuildContext) -> Result<String, Error> {
+    /// Simulated files have no times, so no fingerprint is withheld.
+    async fn fingerprint(&self, context: &BuildContext, _: Option<Timestamp>) -> Result<Option<String>, Error> {
         self.check().await?;
         let mut hasher = DefaultHasher::new();
         self.0.hash_files(context, &context.dir, &mut hasher);
-        Ok(hasher.finish().to_string())
+        Ok(Some(hasher.finish().to_string()))
     }
 
     fn build(&self, build: &Build) -> BoxStream<'static, Result<BuildEvent, Error>> {
@@ -222,5 +223,9 @@ impl Engine for Client {
 
     async fn restart(&self, container: &str) -> Result<(), Error> {
         Err(Error(format!("No such container: {container}")))
+    }
+
+    async fn remove(&self, _: &str) -> Result<(), Error> {
+        self.check().await
     }
 }

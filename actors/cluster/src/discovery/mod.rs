@@ -64,11 +64,8 @@ impl Controller for DiscoveryController {
         }
         let started = *self.status.monitor_start_time.get_or_insert_with(|| cx.env().now());
         let engine_start = cluster::start_time(cx).as_second() + connection.skew.as_secs();
-        for container in pods.iter_mut().flat_map(|pod| &mut pod.containers) {
-            // Start times are cut to the second.
-            container.settled =
-                container.state.running.as_ref().is_some_and(|run| run.started_at.0.as_second() + 2 <= engine_start);
-        }
+        pods.iter_mut().for_each(|pod| refine(discovery, pod, engine_start, cx));
+
         for (level, text) in rollout::news(&self.status.pods, &pods, engine_start) {
             cx.log(level, &text);
         }
@@ -82,6 +79,19 @@ impl Controller for DiscoveryController {
         if let Event::WaitedEnough = event {
             self.given_up.extend(self.awaiting.take().into_iter().flat_map(|(_, ids)| ids));
         }
+    }
+}
+
+/// Adds to a pod's status what only we know. `engine_start` is in seconds, by the cluster's clock.
+fn refine(discovery: &KubernetesDiscovery, pod: &mut Pod, engine_start: i64, cx: &mut Context<DiscoveryController>) {
+    let stream = cx.get::<PodLogStreamSpec>(&children::log_stream_name(discovery, pod));
+    let streams = stream.as_ref().map_or(&[][..], |stream| &stream.status.container_statuses);
+    for container in &mut pod.containers {
+        // Start times are cut to the second.
+        container.settled =
+            container.state.running.as_ref().is_some_and(|run| run.started_at.0.as_second() + 2 <= engine_start);
+        // The node can take seconds to say that a container has ended, but its output ends at once.
+        container.ready &= !streams.iter().any(|stream| stream.name == container.name && stream.terminated);
     }
 }
 

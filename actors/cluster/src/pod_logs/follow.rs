@@ -47,7 +47,7 @@ pub(super) struct Place {
 #[derive(PartialEq)]
 pub(crate) enum Progress {
     Streaming,
-    /// This run has ended, and all its output is in the log.
+    /// This run's output has ended, and is all in the log. The pod's status may not know yet.
     Read(Run),
 }
 
@@ -86,6 +86,7 @@ impl Worker for Follow {
             if run.is_running {
                 self.read(false, writer, cx).await?;
                 self.place.update(|place| place.cursor.take_complaint()).map_or(Ok(()), Err)?;
+                cx.report(Progress::Read(run));
                 timeout(STATUS_LAG, self.run.other_than(&seen)).await.ok();
             } else {
                 self.read_ended(false, writer, cx).await?;
@@ -140,15 +141,16 @@ impl Follow {
             // A quiet stream that has not failed after a moment is open.
             let next =
                 if is_reported { Ok(chunks.try_next().await) } else { timeout(STATUS_LAG, chunks.try_next()).await };
+            let is_quiet = next.is_err();
             if let Ok(chunk) = next {
                 let Some(chunk) = chunk? else { break };
                 self.place.update(|place| place.cursor.feed(&chunk, &mut text));
-                writer.write(&text);
-                text.clear();
             }
-            if !std::mem::replace(&mut is_reported, true) {
+            if (is_quiet || !text.is_empty()) && !std::mem::replace(&mut is_reported, true) {
                 cx.report(Progress::Streaming);
             }
+            writer.write(&text);
+            text.clear();
             writer.ready().await;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Compose services and their logs. The Compose command starts and removes containers; the engine tells how they are.
+//! Compose services and their logs. The Compose command starts containers; the engine tells how they are.
 
 mod logs;
 mod service;
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use careen_api::{DockerComposeProject, names};
 use careen_effects::clusters::{Connection, Docker};
-use careen_effects::docker::Container;
+use careen_effects::docker::{Container, Error};
 use careen_runtime::{Backoff, Context, Controller, Failure, Worker, WorkerContext};
 use futures::TryStreamExt;
 
@@ -40,6 +40,12 @@ impl Containers {
             labels: labels.map(|(key, value)| (format!("com.docker.compose.{key}"), value.to_owned())).into(),
             round,
         }
+    }
+
+    async fn remove(&self) -> Result<(), Error> {
+        let engine = &self.engine.0;
+        let containers = engine.watch(&self.labels).try_next().await?.unwrap_or_default();
+        futures::future::try_join_all(containers.iter().map(|container| engine.remove(&container.id))).await.map(drop)
     }
 }
 

@@ -90,16 +90,11 @@ impl Controller for ServiceController {
     fn finalize(&mut self, service: &DockerComposeService, cx: &mut Context<Self>) {
         cx.own(Vec::new());
         if !cx.is_busy("step") && self.up_since.take().is_some() {
-            let (console, turnstile) = (cx.env().console(cx.span()), cx.env().service::<Turnstile>());
-            let remove = compose::command(
-                &service.spec.project,
-                &cx.env().settings.env,
-                &["rm", "--stop", "--force", &service.spec.service],
-            );
-            self.removal = Some(Task::new(async move {
-                let _turn = turnstile.0.lock().await;
-                console.run(remove).await.map(drop)
-            }));
+            // Compose itself no longer knows a service that its file has dropped.
+            let containers =
+                engine(cx).map(|engine| Containers::new(engine, &service.spec.project, &service.spec.service, 0));
+            self.removal = containers
+                .map(|containers| Task::new(async move { containers.remove().await.map_err(|error| error.0) }));
         }
         self.removal.iter().for_each(|removal| removal.keep(cx, "remove", Event::Removed));
     }

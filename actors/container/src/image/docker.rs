@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use careen_api::{DockerImageSpec, DockerImageStageStatus, DockerImageStatus, ImageState};
 use careen_effects::docker::{Build, BuildEvent, Engine};
@@ -27,34 +28,29 @@ impl Recipe for DockerImageSpec {
         let (to, builder) = (&job.to, job.to.builder().await?);
         let engine = &*builder.engine;
 
-        let mut inputs = pin!(maybe_done(reuse::inputs(engine, &build, &bases)));
-        let mut known = None;
-        if job.may_reuse {
-            inputs.as_mut().await;
-            if let Some(Some(inputs)) = inputs.as_mut().output_mut() {
-                let fingerprint = engine.fingerprint(&build.context).await.map_err(|error| error.0)?;
-                let name = to.names(&reuse::tag(inputs, &fingerprint))?.local;
-                known = engine.image_id(&name.to_string()).await.map_err(|error| error.0)?;
-            }
-        }
-        let (was_built_before, mut progress, mut tags) = (known.is_some(), Progress::default(), extra_tags);
-        let id = if let Some(id) = known {
+        let started = to.env.effects.clock.now();
+        let known = if job.may_reuse { reuse::find(engine, &build, &bases, to).await } else { None };
+        let (was_built_before, mut progress) = (known.is_some(), Progress::default());
+        let (id, inputs) = if let Some(id) = known {
             to.console.say("Nothing has changed since this image was built");
-            id
+            (id, None)
         } else {
             // The lookup goes on beside the build, which never waits for it.
+            let mut inputs = pin!(maybe_done(reuse::inputs(engine, &build, &bases)));
             let mut building = pin!(run(engine, &build, to, &mut progress));
-            let (id, fingerprint) =
-                tokio::select! { biased; () = inputs.as_mut() => building.await, built = &mut building => built }?;
-            if let Some(inputs) = inputs.take_output().flatten() {
-                tags.push(to.names(&reuse::tag(&inputs, &fingerprint))?.local);
-            }
-            id
+            let id = tokio::select! { biased; () = inputs.as_mut() => building.await, id = &mut building => id }?;
+            (id, inputs.take_output().flatten())
         };
         let names = to.names_for_id(&id)?;
-        let tagging = tags.iter().chain([&names.local]).map(|name| engine.tag(&id, name));
-        futures::future::try_join_all(tagging).await.map_err(|error| format!("docker tag: {error}"))?;
-        to.deliver(&builder, &names.local, was_built_before).await?;
+        let deliver = async {
+            let tagging = extra_tags.iter().chain([&names.local]).map(|name| engine.tag(&id, name));
+            futures::future::try_join_all(tagging).await.map_err(|error| format!("docker tag: {error}"))?;
+            to.deliver(&builder, &names.local, was_built_before).await
+        };
+        // Failing to record it only costs a build in the next run, so an edit waits very little for that.
+        let patience = if job.may_reuse { reuse::HASHING } else { Duration::from_millis(30) };
+        let record = async { reuse::record(engine, &build.context, &id, &inputs?, started, to).await };
+        futures::future::join(deliver, tokio::time::timeout(patience, record)).await.0?;
         Ok(Built { names, stages: progress.stages, prunable: Some(Arc::clone(&builder.engine)) })
     }
 
@@ -63,13 +59,8 @@ impl Recipe for DockerImageSpec {
     }
 }
 
-/// The image's id, and the fingerprint of its files.
-async fn run(
-    engine: &dyn Engine,
-    build: &Build,
-    to: &Destination,
-    progress: &mut Progress,
-) -> Result<(String, String), String> {
+/// Returns the image's id.
+async fn run(engine: &dyn Engine, build: &Build, to: &Destination, progress: &mut Progress) -> Result<String, String> {
     let (mut events, mut output) = (engine.build(build), to.console.writer());
     while let Some(event) = events.try_next().await.map_err(|error| format!("ImageBuild: {error}"))? {
         match event {
@@ -80,7 +71,7 @@ async fn run(
                 progress.show(step, &to.console, to.env.now());
             }
             BuildEvent::Output(bytes) => output.write(&bytes),
-            BuildEvent::Built { id, fingerprint } => return Ok((id, fingerprint)),
+            BuildEvent::Built(id) => return Ok(id),
         }
         output.ready().await;
     }

@@ -1,6 +1,6 @@
 //! From a DockerImage's spec, whose fields are written as `docker build`'s flags, to a build.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::PathBuf;
 
@@ -33,8 +33,6 @@ pub(super) fn build(spec: &DockerImageSpec, job: &Job) -> Result<(Build, Vec<Ref
         text = injected.ok_or_else(|| format!("the Dockerfile does not use its base image {}", base.spec.selector))?;
     }
     let bases = dockerfile::base_images(&text, &flat)?;
-    let caches = spec.cache_from.iter().filter_map(|image| Reference::parse(image).ok());
-    let registries: BTreeSet<_> = bases.iter().cloned().chain(caches).map(|image| image.domain().to_owned()).collect();
     let build = Build {
         context: BuildContext {
             dir: spec.context.clone().into(),
@@ -49,9 +47,8 @@ pub(super) fn build(spec: &DockerImageSpec, job: &Job) -> Result<(Build, Vec<Ref
         cache_from: spec.cache_from.clone(),
         extra_hosts: spec.extra_hosts.clone(),
         secrets: spec.secrets.iter().map(|text| secret(text, &variable, job)).collect::<Result<_, _>>()?,
-        ssh: spec.ssh_agent_configs.iter().map(|text| agent(text, &variable)).collect::<Result<_, _>>()?,
+        ssh: spec.ssh_agent_configs.iter().map(|text| agent(text, &variable, job)).collect::<Result<_, _>>()?,
         labels: [(BUILT_BY_US.0.into(), BUILT_BY_US.1.into())].into(),
-        registries: registries.into_iter().collect(),
     };
     Ok((build, bases))
 }
@@ -80,13 +77,11 @@ fn secret(text: &str, variable: &impl Fn(&str) -> Option<String>, job: &Job) -> 
 }
 
 /// Reads `id` or `id=socket`.
-fn agent(text: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<(String, PathBuf), String> {
+fn agent(text: &str, variable: &impl Fn(&str) -> Option<String>, job: &Job) -> Result<(String, PathBuf), String> {
     let (id, socket) = text
         .split_once('=')
         .map_or_else(|| (text, variable("SSH_AUTH_SOCK")), |(id, path)| (id, Some(path.to_owned())));
     let socket = socket.filter(|socket| !socket.is_empty());
-    Ok((
-        id.to_owned(),
-        socket.ok_or_else(|| format!("ssh={text:?} needs an SSH agent, but SSH_AUTH_SOCK is not set"))?.into(),
-    ))
+    let socket = socket.ok_or_else(|| format!("ssh={text:?} needs an SSH agent, but SSH_AUTH_SOCK is not set"))?;
+    Ok((id.to_owned(), job.to.env.settings.dir.join(socket)))
 }

@@ -5,12 +5,17 @@
 
 use std::time::Duration;
 
-use careen_effects::docker::{Build, Engine};
+use careen_effects::docker::{Build, BuildContext, Engine};
 use careen_formats::image::Reference;
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+
+use super::destination::Destination;
 
 /// A registry that is slower than this to name a base image costs a rebuild instead.
 const LOOKUP: Duration = Duration::from_secs(3);
+/// So does a context that takes longer than this to hash, as BuildKit may need only a little of it.
+pub(super) const HASHING: Duration = Duration::from_millis(500);
 
 /// All of a build's inputs but its files. `None` if some cannot be known, so that it must always run.
 pub(super) async fn inputs(engine: &dyn Engine, build: &Build, bases: &[Reference]) -> Option<String> {
@@ -33,6 +38,26 @@ pub(super) async fn inputs(engine: &dyn Engine, build: &Build, bases: &[Referenc
     Some(format!("{:?}", (dockerfile, args, target, platform, network, cache_from, extra_hosts, labels, ids)))
 }
 
-pub(super) fn tag(inputs: &str, fingerprint: &str) -> String {
-    format!("inputs-{:.32x}", Sha256::digest(format!("{fingerprint} {inputs}")))
+/// The id of an image that was built from the same inputs and files. If anything is amiss, the build will say what.
+pub(super) async fn find(engine: &dyn Engine, build: &Build, bases: &[Reference], to: &Destination) -> Option<String> {
+    let inputs = inputs(engine, build, bases).await?;
+    let fingerprint = tokio::time::timeout(HASHING, engine.fingerprint(&build.context, None)).await.ok()?.ok()??;
+    engine.image_id(&name(&inputs, &fingerprint, to)?.to_string()).await.ok()?
+}
+
+/// Tags the image that a build which began at `started` has made, unless its files have changed since.
+pub(super) async fn record(
+    engine: &dyn Engine,
+    context: &BuildContext,
+    id: &str,
+    inputs: &str,
+    started: Timestamp,
+    to: &Destination,
+) -> Option<()> {
+    let fingerprint = engine.fingerprint(context, Some(started)).await.ok()??;
+    engine.tag(id, &name(inputs, &fingerprint, to)?).await.ok()
+}
+
+fn name(inputs: &str, fingerprint: &str, to: &Destination) -> Option<Reference> {
+    Some(to.names(&format!("inputs-{:.32x}", Sha256::digest(format!("{fingerprint} {inputs}")))).ok()?.local)
 }

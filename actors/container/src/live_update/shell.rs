@@ -18,7 +18,7 @@ const INLINE: usize = 256 << 10;
 
 /// A file is written in place, where watchers see it and its folder need not be writable. But a program is replaced,
 /// as it may be running.
-const PRELUDE: &str = r#"exec 2>&1
+const PRELUDE: &str = r#"
 parent() { [ -d "${1%/*}/" ] || mkdir -p "${1%/*}"; }
 make_way() { parent "$1" && if [ -L "$1" ] || [ -x "$1" ] || { [ -e "$1" ] && [ ! -w "$1" ]; }; then rm -rf "$1" 2>/dev/null || :; fi; }
 set_mode() { chmod "$2" "$1" 2>/dev/null || :; }
@@ -79,7 +79,8 @@ impl Shell {
     /// Runs a script and returns its exit code. After an error the shell is of no more use.
     pub async fn run(&mut self, script: &str, output: &mut Writer) -> Result<i32, String> {
         let prelude = if std::mem::take(&mut self.is_new) { PRELUDE } else { "" };
-        let text = format!("{prelude}{script}\nprintf '\\036careen %d\\n' $?\n");
+        // The two streams are joined for each script, since containerd ends a command that closes either for good.
+        let text = format!("{prelude}{{ {script}\n}} 2>&1\nprintf '\\036careen %d\\n' $?\n");
         let Exec { stdin, events } = &mut self.exec;
         let receive = async {
             let mut unread = Vec::new();

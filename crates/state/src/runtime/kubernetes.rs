@@ -89,7 +89,10 @@ fn of_pod(pod: &Pod, is_job: bool) -> Runtime {
         }
         ("Failed", _) => failed(format!("Pod {:?} failed", pod.name)),
         ("Running", _) => {
-            let ready = !is_job && pod.is_ready();
+            let ready = !is_job && pod.is_ready() && pod.containers.iter().all(|it| it.ready);
+            // A restart begins a new run, which has to prove itself again.
+            let runs = pod.containers.iter().filter_map(|it| it.state.running.as_ref());
+            let started = runs.map(|run| run.started_at.0.into()).max().unwrap_or(started);
             Runtime::Running { started, ready, is_probed: pod.containers.iter().all(|it| it.probed || it.settled) }
         }
         _ => Runtime::Waiting(pod.status.clone()),
