@@ -21,7 +21,7 @@ fn exchange(connection: &mut std::net::TcpStream, text: &[u8]) -> std::io::Resul
 #[test]
 fn a_flood_and_a_long_line_arrive_whole() {
     let output = Bed::new(r"job('j', 'seq 100000; head -c 300000 /dev/zero | tr \\\\0 x')").ci();
-    assert!(numbers(&output) == (1..=100_000).collect::<Vec<_>>());
+    assert!(numbers(&output) == (1..=100_000).collect::<Vec<_>>(), "{} lines", numbers(&output).len());
     assert!(output.contains(&format!("│ {}\n", "x".repeat(300_000))));
 }
 

@@ -20,7 +20,7 @@ use self::search::{Found, search};
 use crate::cluster;
 use crate::watch::{Bell, Watches};
 
-/// How long the news that a container has ended waits for its last lines to reach the log.
+/// How long the news that a container has ended waits for its last lines, unless they are flowing.
 const LAST_LINES: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -91,7 +91,7 @@ fn refine(discovery: &KubernetesDiscovery, pod: &mut Pod, engine_start: i64, cx:
         container.settled =
             container.state.running.as_ref().is_some_and(|run| run.started_at.0.as_second() + 2 <= engine_start);
         // The node can take seconds to say that a container has ended, but its output ends at once.
-        container.ready &= !streams.iter().any(|stream| stream.name == container.name && stream.terminated);
+        container.ready &= !streams.iter().any(|stream| stream.name == container.name && stream.ended);
     }
 }
 
@@ -119,7 +119,8 @@ impl DiscoveryController {
                 // A stream that has statuses but none for this container leaves it out.
                 let is_read = status.map_or(!statuses.is_empty(), |status| status.terminated);
                 ended.insert(&container.id);
-                unread.extend((!is_read && !self.given_up.contains(&container.id)).then(|| container.id.clone()));
+                let is_worth_it = status.is_some_and(|status| status.active) || !self.given_up.contains(&container.id);
+                unread.extend((!is_read && is_worth_it).then(|| container.id.clone()));
             }
         }
         self.given_up.retain(|id| ended.contains(id));

@@ -106,10 +106,12 @@ impl PodLogController {
             let stream = self.streams.entry(name.clone()).or_default();
             let run = Run::of(container);
             stream.run.set(run.clone());
+            let ended = run.is_some() && stream.progress == run.map(Progress::Read);
             statuses.push(ContainerLogStreamStatus {
                 name: name.clone(),
                 active: matches!(stream.progress, Some(Progress::Streaming)),
-                terminated: run.is_some() && stream.progress == run.map(Progress::Read),
+                ended,
+                terminated: ended && container.state.running.is_none(),
                 error: stream.error.clone(),
             });
             let follow = Follow {

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use super::{Containers, engine};
 
 /// How long the news that a container has ended waits for its last lines to reach the log.
-const LAST_LINES: Duration = Duration::from_secs(2);
+const LAST_LINES: Duration = Duration::from_secs(30);
 
 /// Held while Compose changes anything: two of its commands at once would both create the project's network.
 #[derive(Default)]
@@ -175,7 +175,10 @@ impl ServiceController {
         else {
             return false;
         };
-        if cx.get::<DockerComposeLogStreamSpec>(stream).is_some_and(|stream| stream.status.read_until >= Some(end)) {
+        if cx
+            .get::<DockerComposeLogStreamSpec>(stream)
+            .is_some_and(|stream| stream.status.read_until >= Some(end) || !stream.status.error.is_empty())
+        {
             return false;
         }
         self.awaiting.take_if(|(awaited, _)| *awaited != end);

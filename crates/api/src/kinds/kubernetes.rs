@@ -79,7 +79,15 @@ shape! {
     PodLogStreamStatus { container_statuses?: Vec<ContainerLogStreamStatus>, error?: String }
 
     /// How following one container's log is going.
-    ContainerLogStreamStatus { name?: String, active?: bool, terminated?: bool, error?: String }
+    ContainerLogStreamStatus {
+        name?: String,
+        active?: bool,
+        /// Whether the output has ended, even if the pod's status does not yet say that the container has.
+        ended?: bool,
+        /// Whether the container has ended, and all its output is in the log.
+        terminated?: bool,
+        error?: String,
+    }
 
     /// Forwards ports of this machine to a pod.
     PortForwardSpec { pod_name: String, namespace?: String, forwards: Vec<Forward>, cluster: String }

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::Failure;
 use crate::config::Endpoint;
@@ -48,7 +48,12 @@ fn tls(folder: &Path) -> Result<ClientConfig, Failure> {
     let read = |name| CertificateDer::pem_file_iter(folder.join(name))?.collect::<Result<Vec<_>, _>>();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(read("ca.pem")?);
-    let builder = ClientConfig::builder();
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum algorithms, but it is the provider that kube and bollard use"
+    )]
+    let provider = Arc::new(crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder
         .with_root_certificates(roots)
         .with_client_auth_cert(read("cert.pem")?, PrivateKeyDer::from_pem_file(folder.join("key.pem"))?)?)
