@@ -50,6 +50,10 @@ impl<T: 'static> Object for Wrapped<T> {
         self.record.as_ref().filter(|_| self.text.is_empty())
     }
 
+    fn is_hashable(&self) -> bool {
+        true
+    }
+
     fn field(&self, name: &str) -> Option<Value> {
         self.record.as_ref()?.field(name)
     }

@@ -50,9 +50,12 @@ fn derive(op: Binary, this: &Value, args: Args) -> Result<Value> {
     Ok(Value::Set(Rc::new(combine(op, table(this), &other(args)?)?)))
 }
 
-/// `a | b`, `a & b`, `a ^ b` or `a - b`.
+/// `a | b`, `a & b`, `a ^ b` or `a - b`. An intersection has the order of `b`.
 pub(crate) fn combine(op: Binary, a: &Dict, b: &Dict) -> Result<Dict> {
-    let result = a.filtered(|item| op == Binary::BitOr || b.contains(item) == (op == Binary::BitAnd));
+    if op == Binary::BitAnd {
+        return Ok(b.filtered(|item| a.contains(item)));
+    }
+    let result = a.filtered(|item| op == Binary::BitOr || !b.contains(item));
     if matches!(op, Binary::BitOr | Binary::BitXor) {
         add_all(&result, b.filtered(|item| !a.contains(item)).keys())?;
     }

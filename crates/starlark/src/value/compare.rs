@@ -117,6 +117,7 @@ impl Value {
             (Self::Tuple(tuple), _) => return combine(&mut tuple.iter()),
             (_, Some(record)) => return combine(&mut record.fields.values()),
             (Self::Function(_) | Self::Builtin(_), _) => FxBuildHasher.hash_one(self.address()),
+            (Self::Object(object), _) if object.is_hashable() => FxBuildHasher.hash_one(self.address()),
             (Self::Range(_) | Self::Object(_), _) => bail!("unhashable: {}", self.type_name()),
             _ => bail!("unhashable type: {}", self.type_name()),
         })

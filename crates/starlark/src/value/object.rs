@@ -34,6 +34,11 @@ pub trait Object: Any {
         false
     }
 
+    /// Whether it can be a key, for an object that is equal only to itself.
+    fn is_hashable(&self) -> bool {
+        false
+    }
+
     /// The value of `self.name`.
     fn field(&self, name: &str) -> Option<Value> {
         self.record()?.fields.get(name).cloned()

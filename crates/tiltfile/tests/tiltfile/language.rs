@@ -47,6 +47,7 @@ fn small_builtins_give_what_tiltfiles_expect() {
         ("read_json('none', None), read_yaml('none', 1), str(read_file('none', 'd'))", r#"(None, 1, "d")"#),
         ("listdir('.'), listdir('none')", r#"(["~/Tiltfile"], [])"#),
         ("type(blob('')), bool(blob('')), k8s_context(), k8s_namespace()", r#"("blob", False, "", "default")"#),
+        ("{TRIGGER_MODE_AUTO: 1, TRIGGER_MODE_MANUAL: 2}[TRIGGER_MODE_MANUAL]", "2"),
         ("struct(a=1).a, link('x').url, tcp_socket_action(1).port", r#"(1, "http://x", 1)"#),
     ] {
         assert_eq!(load(&format!("print(({expression}))")).printed(), expected, "{expression}");
