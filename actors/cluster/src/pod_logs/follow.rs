@@ -118,6 +118,7 @@ impl Follow {
         writer: &mut Writer,
         cx: &WorkerContext<Progress>,
     ) -> Result<(), ApiError> {
+        cx.report(Progress::Streaming);
         self.read(previous, writer, cx)
             .await
             .or_else(|error| if matches!(error.code, Some(400 | 404)) { Ok(()) } else { Err(error) })?;
