@@ -4,6 +4,9 @@
 mod support;
 
 mod ci;
+mod control;
 mod files;
+mod objects;
 mod processes;
 mod reload;
+mod web;

@@ -92,13 +92,9 @@ impl Sim {
 
     /// Waits until the object exists and `holds` for it.
     pub async fn until<S: Kind>(&self, name: &str, holds: impl Fn(&Object<S>) -> bool) -> Arc<Object<S>> {
-        let mut watch = self.engine.watch::<S>().await.unwrap();
-        loop {
-            let object = self.engine.get::<S>(name).await.ok();
-            if let Some(object) = object.clone().filter(|object| holds(object)) {
-                return object;
-            }
-            assert!(tokio::time::timeout(PATIENCE, watch.next()).await.is_ok(), "timed out on {name}: {object:#?}");
+        match tokio::time::timeout(PATIENCE, self.engine.wait_for(name, holds)).await {
+            Ok(object) => object.unwrap(),
+            Err(_) => panic!("timed out on {name}: {:#?}", self.engine.get::<S>(name).await),
         }
     }
 

@@ -106,6 +106,21 @@ impl Project {
         self.start(&["up", "--stream"])
     }
 
+    /// Starts `up`, and waits until its Tiltfile has loaded and its resources are stored.
+    #[track_caller]
+    pub fn loaded(&self) -> Running {
+        let mut up = self.up();
+        up.expect("Successfully loaded Tiltfile");
+        self.run(&["wait", "--for=condition=Ready", "uiresource/(Tiltfile)"]).success();
+        up
+    }
+
+    /// Runs `careen` with arguments as a shell splits them.
+    #[track_caller]
+    pub fn careen(&self, line: &str) -> Ended {
+        self.run(&shlex::split(line).unwrap().iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
     #[track_caller]
     pub fn run(&self, args: &[&str]) -> Ended {
         self.start(args).wait()

@@ -6,7 +6,7 @@ mod toggle;
 
 use careen_runtime::Registry;
 
-pub use tiltfile::{Evaluation, evaluate};
+pub use tiltfile::{Evaluation, IN_TILTFILE, evaluate};
 
 /// Adds the controllers of Tiltfile, Session and ToggleButton.
 pub fn register(registry: &mut Registry) {

@@ -1,14 +1,24 @@
 //! The `careen` command.
 
+mod client;
+mod control;
+mod doctor;
+mod objects;
+mod output;
 mod run;
 
+use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use careen_engine::api::TILT_VERSION;
 use careen_engine::logs::Level;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use self::objects::With;
 
 /// Runs the processes, containers and Kubernetes workloads of a Tiltfile, and keeps them current as files change.
 #[derive(Parser)]
@@ -41,6 +51,24 @@ enum Command {
     Ci(run::Ci),
     /// Delete what `up` left in the cluster and in Docker
     Down(run::Down),
+    #[command(flatten)]
+    Control(control::Command),
+    #[command(flatten)]
+    Objects(objects::Command),
+    /// Run `docker` as Careen's own builds would reach it
+    Docker {
+        /// The arguments for `docker`, after `--`
+        args: Vec<String>,
+    },
+    /// Show which Docker engine and cluster Careen would use
+    Doctor(doctor::Doctor),
+    /// Print a script that completes commands in a shell
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Succeed if this program can run
+    VerifyInstall,
     /// Print the version of Tilt that this implements, and then its own
     Version,
     /// Commands whose output may change
@@ -52,6 +80,14 @@ enum Command {
 enum Alpha {
     /// Run the Tiltfile and print what it asks for, as JSON; exits with 5 if it fails
     TiltfileResult(run::TiltfileResult),
+    /// Show resources below those that they depend on
+    TreeView(With<control::TreeView>),
+    /// Open a shell in a resource's container
+    Shell(With<control::Shell>),
+    #[command(hide = true)]
+    Get(With<objects::Get>),
+    #[command(hide = true)]
+    ApiResources(With<objects::ApiResources>),
 }
 
 impl Verbosity {
@@ -78,7 +114,12 @@ fn main() -> ExitCode {
         }
     };
     execute(cli).unwrap_or_else(|error| {
-        eprintln!("Error: {error:#}");
+        match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+            // Whoever reads the output has seen enough, as `head` does.
+            Some(io::ErrorKind::BrokenPipe) => {}
+            _ if error.is::<objects::FromServer>() => eprintln!("{error}"),
+            _ => eprintln!("Error: {error:#}"),
+        }
         ExitCode::FAILURE
     })
 }
@@ -92,8 +133,40 @@ fn execute(Cli { command, verbosity }: Cli) -> anyhow::Result<ExitCode> {
         Command::Up(up) => up.run(verbosity.level())?,
         Command::Ci(ci) => ci.run(verbosity.level())?,
         Command::Down(down) => down.run(verbosity.level())?,
-        Command::Version => println!("{}", version()),
+        Command::Control(command) => block_on(command.run())?,
+        Command::Objects(command) => block_on(command.run())?,
+        Command::Docker { args } => {
+            let error = std::process::Command::new("docker").args(args).env("DOCKER_BUILDKIT", "1").exec();
+            return Err(error).context("cannot run docker");
+        }
+        Command::Doctor(doctor) => block_on(doctor.run())?,
+        Command::Completion { shell } => {
+            let called =
+                std::env::args_os().next().and_then(|path| Some(std::path::Path::new(&path).file_name()?.to_owned()));
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                called.unwrap_or_default().to_string_lossy(),
+                &mut script,
+            );
+            output::print(script)?;
+        }
+        Command::VerifyInstall => {}
+        Command::Version => output::print(version() + "\n")?,
+        Command::Alpha(Alpha::TreeView(it)) => block_on(it.command.run(&it.instance.connect()?))?,
+        Command::Alpha(Alpha::Shell(it)) => block_on(it.command.run(&it.instance.connect()?))?,
+        Command::Alpha(Alpha::Get(get)) => block_on(objects::Command::Get(get).run())?,
+        Command::Alpha(Alpha::ApiResources(it)) => it.command.run()?,
         Command::Alpha(Alpha::TiltfileResult(result)) => return result.run(verbosity.level()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    runtime()?.block_on(work)
 }

@@ -10,7 +10,6 @@ use careen_logs::{Hub, Level, Retention};
 use careen_runtime::{Environment, Settings};
 use careen_state::Action;
 
-use crate::objects::validate;
 use crate::{Engine, Error, system};
 
 /// What keeps children from waiting for a terminal that they do not have, unless the user's environment says otherwise.
@@ -22,13 +21,12 @@ const NON_INTERACTIVE: [(&str, &str); 5] = [
     ("GIT_SSH_COMMAND", "ssh -o BatchMode=yes"),
 ];
 
-/// Sets an [`Engine`] up. Without a Tiltfile or a project, the engine starts empty and acts on what is applied.
+/// Sets an [`Engine`] up. Without a Tiltfile, the engine starts empty and acts on what is applied.
 #[must_use]
 pub struct Builder {
     settings: Settings,
     tiltfile: Option<PathBuf>,
     args: Vec<String>,
-    project: Option<Project>,
     ci: Option<SessionCISpec>,
     effects: Option<Effects>,
     log_level: Level,
@@ -52,31 +50,17 @@ impl Builder {
         let unset = NON_INTERACTIVE.iter().filter(|(name, _)| !settings.env.contains_key(*name));
         settings.child_env = unset.map(|&(name, value)| (name.to_owned(), Some(value.to_owned()))).collect();
         let (log_level, retention) = (Level::Info, Retention::default());
-        Self {
-            settings,
-            tiltfile: None,
-            args: Vec::new(),
-            project: None,
-            ci: None,
-            effects: None,
-            log_level,
-            retention,
-        }
+        Self { settings, tiltfile: None, args: Vec::new(), ci: None, effects: None, log_level, retention }
     }
 
     /// Loads this Tiltfile, and again whenever it changes.
     pub fn tiltfile(self, path: impl Into<PathBuf>) -> Self {
-        Self { tiltfile: Some(path.into()), project: None, ..self }
+        Self { tiltfile: Some(path.into()), ..self }
     }
 
     /// The Tiltfile's arguments: the resources to run, unless it parses them itself.
     pub fn args(self, args: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { args: args.into_iter().map(Into::into).collect(), ..self }
-    }
-
-    /// Runs these resources, in place of a Tiltfile's.
-    pub fn project(self, project: Project) -> Self {
-        Self { project: Some(project), tiltfile: None, ..self }
     }
 
     /// The folder that relative paths start from. Defaults to the current one.
@@ -149,6 +133,20 @@ impl Builder {
         Self { effects: Some(effects), ..self }
     }
 
+    /// The real world, as an engine with these settings has it. Swap a part, and pass it to [`effects`](Self::effects).
+    pub fn real_effects(&self) -> Effects {
+        Effects {
+            clock: Arc::new(careen_host::Clock),
+            processes: Arc::new(careen_host::Processes::default()),
+            files: Arc::new(careen_host::Files),
+            watcher: Arc::new(careen_host::Watcher::default()),
+            sockets: Arc::new(careen_host::Sockets::default()),
+            threads: Arc::new(careen_host::Threads),
+            kubernetes: Arc::new(careen_kubernetes::Connector::new(&self.settings.env)),
+            docker: Arc::new(careen_docker::Connector::new(&self.settings.env)),
+        }
+    }
+
     /// Starts the engine on a thread of its own.
     pub fn start(self) -> Result<Engine, Error> {
         system::spawn(self)
@@ -164,9 +162,8 @@ impl Builder {
 
     /// The actors' environment, and the actions that set them going.
     pub(crate) fn finish(mut self) -> Result<(Environment, Vec<Action>), Error> {
-        self.project.iter().flat_map(|project| &project.objects).try_for_each(validate)?;
         self.settings.dir = std::path::absolute(&self.settings.dir)?;
-        let effects = self.effects.unwrap_or_else(|| real_effects(&self.settings));
+        let effects = self.effects.take().unwrap_or_else(|| self.real_effects());
         let clock = Arc::clone(&effects.clock);
         let now = clock.now();
         let path = self.tiltfile.map(|path| self.settings.dir.join(path).to_string_lossy().into_owned());
@@ -186,8 +183,7 @@ impl Builder {
             ConfigMap::new(names::TRIGGER_QUEUE, ConfigMapSpec::default()).into(),
         ];
         objects.extend(path.into_iter().flat_map(|path| tiltfile_objects(path, self.args.clone())));
-        let mut actions: Vec<_> = objects.into_iter().map(Action::Apply).collect();
-        actions.extend(self.project.map(|project| Action::Load(Box::new(project))));
+        let actions = objects.into_iter().map(Action::Apply).collect();
         let logs = Hub::new(self.retention, self.log_level, move || clock.now());
         Ok((Environment::new(effects, logs, self.settings), actions))
     }
@@ -200,17 +196,4 @@ fn tiltfile_objects(path: String, args: Vec<String>) -> [AnyObject; 2] {
     let spec =
         TiltfileSpec { path, args, restart_on: Some(restart_on), stop_on: Some(stop_on), labels: Default::default() };
     [button.into(), Tiltfile::new(names::TILTFILE, spec).into()]
-}
-
-fn real_effects(settings: &Settings) -> Effects {
-    Effects {
-        clock: Arc::new(careen_host::Clock),
-        processes: Arc::new(careen_host::Processes::default()),
-        files: Arc::new(careen_host::Files),
-        watcher: Arc::new(careen_host::Watcher::default()),
-        sockets: Arc::new(careen_host::Sockets::default()),
-        threads: Arc::new(careen_host::Threads),
-        kubernetes: Arc::new(careen_kubernetes::Connector::new(&settings.env)),
-        docker: Arc::new(careen_docker::Connector::new(&settings.env)),
-    }
 }

@@ -25,7 +25,7 @@ mod system;
 mod watch;
 
 pub use builder::Builder;
-pub use careen_project::Evaluation;
+pub use careen_project::{Evaluation, IN_TILTFILE};
 pub use careen_state::Trigger;
 pub use engine::Engine;
 pub use error::Error;

@@ -18,10 +18,6 @@ pub enum Write {
     Delete,
 }
 
-pub(crate) fn validate(object: &AnyObject) -> Result<(), Error> {
-    object.validate().map_err(|problem| Error::Invalid { key: object.key(), problem })
-}
-
 fn not_found(key: &Key) -> Error {
     Error::NotFound(format!("{key} does not exist"))
 }
@@ -37,7 +33,10 @@ impl Write {
                 refuse("kind", "a UIResource only shows a resource of the Tiltfile")
             }
             Self::Apply(object) if object.key() != *key => refuse("metadata.name", "cannot be changed"),
-            Self::Apply(object) => validate(&object).map(|()| Action::Apply(object)),
+            Self::Apply(object) => match object.validate() {
+                Ok(()) => Ok(Action::Apply(object)),
+                Err(problem) => Err(Error::Invalid { key: key.clone(), problem }),
+            },
             _ if !exists => Err(not_found(key)),
             Self::Status(status) => Ok(Action::SetStatus(key.clone(), status)),
             Self::Delete => Ok(Action::Delete(key.clone())),

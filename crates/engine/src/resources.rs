@@ -1,12 +1,19 @@
 //! Steering resources, and waiting for them.
 
-use careen_api::{Key, Kind, KindName, TriggerMode, UIButtonSpec, UIButtonStatus, UIInputStatus};
+use std::sync::Arc;
+
+use careen_api::{Key, Kind, KindName, Resource, TriggerMode, UIButtonSpec, UIButtonStatus, UIInputStatus};
 use careen_state::{Action, Prospect, RunId, State, Trigger};
 
 use crate::watch::Changes;
 use crate::{Engine, Error, Write};
 
 impl Engine {
+    /// The resources as they were defined, by name. Their state is in the UIResources.
+    pub async fn resources(&self) -> Result<Vec<Arc<Resource>>, Error> {
+        self.read(|state| state.resources().cloned().collect()).await
+    }
+
     /// Asks for an update of a resource, whatever its trigger mode.
     pub async fn trigger(&self, resource: &str) -> Result<(), Error> {
         self.trigger_from(resource, Trigger::Cli).await

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use careen_api::{AnyObject, Key, Kind, KindName};
+use careen_api::{AnyObject, Key, Kind, KindName, Object};
 use careen_state::State;
 use tokio::sync::Notify;
 
@@ -76,6 +76,22 @@ impl Engine {
     /// Follows the objects of a kind, starting with those that exist.
     pub async fn watch<S: Kind>(&self) -> Result<Watch, Error> {
         self.watch_any(S::NAME, None).await
+    }
+
+    /// Waits until an object exists and `holds` for it.
+    pub async fn wait_for<S: Kind>(
+        &self,
+        name: &str,
+        holds: impl Fn(&Object<S>) -> bool,
+    ) -> Result<Arc<Object<S>>, Error> {
+        let changes = Changes::follow(self, S::NAME);
+        loop {
+            match self.get::<S>(name).await {
+                Ok(object) if holds(&object) => return Ok(object),
+                Ok(_) | Err(Error::NotFound(_)) => drop(changes.next().await.ok_or(Error::Stopped)?),
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Follows the objects of any kind, from `revision` if there is one. That fails if it is too long ago.

@@ -69,7 +69,8 @@ impl Renderer {
         }
     }
 
-    pub(crate) fn record(&mut self, record: &Record, out: &mut Vec<u8>) {
+    /// Appends one record's text to `out`, whatever the filter says.
+    pub fn record(&mut self, record: &Record, out: &mut Vec<u8>) {
         let prefix = self.prefix(record.resource);
         let label = match record.level {
             Level::Warn => "WARNING: ",

@@ -75,7 +75,7 @@ impl Directory {
     }
 
     /// The web port's token, which lasts from one run to the next so that an open page stays logged in.
-    pub(crate) fn web_token(&self) -> io::Result<String> {
+    pub fn web_token(&self) -> io::Result<String> {
         let _lock = self.lock()?;
         let stored = read_or_empty(&self.token)?.trim().to_owned();
         if !stored.is_empty() {

@@ -29,6 +29,7 @@ use tokio::sync::oneshot;
 pub use self::directory::{Directory, Entry};
 use self::guard::Guard;
 use self::listener::Tls;
+pub use self::web::CLI_TRIGGER;
 
 /// Ten times what Kubernetes takes, since one KubernetesApply can hold a whole chart.
 const LONGEST_BODY: usize = 32 << 20;
@@ -60,61 +61,70 @@ pub enum Error {
     Other(#[from] io::Error),
 }
 
+/// A server whose ports are bound, but which has no engine yet.
+pub struct Bound {
+    options: Options,
+    api: TcpListener,
+    web: Option<(TcpListener, Guard)>,
+}
+
 /// Serves until it is dropped.
 pub struct Server {
     options: Options,
     entry: Entry,
-    url: Option<String>,
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Server {
-    /// Starts serving `engine`. Clients can connect as soon as this returns.
-    pub fn start(engine: Engine, options: Options) -> Result<Self, Error> {
+    /// Binds the ports. Do this before the engine starts, so that a second instance fails before it has run anything.
+    pub fn bind(options: Options) -> Result<Bound, Error> {
         let Options { host, port, directory, needs_token } = &options;
-        let web =
-            (*port != 0).then(|| listener::bind(host, *port).map_err(|error| Error::Port(host.clone(), *port, error)));
-        let web = web.transpose()?;
-        let api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let mut web = None;
+        if *port != 0 {
+            let listener = listener::bind(host, *port).map_err(|error| Error::Port(host.clone(), *port, error))?;
+            let token = needs_token.then(|| directory.web_token()).transpose()?;
+            let greets_anyone = listener.local_addr()?.ip().is_loopback();
+            web = Some((listener, Guard { token, host: Some(host.clone()), greets_anyone }));
+        }
+        Ok(Bound { options, api: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, web })
+    }
+}
+
+impl Bound {
+    /// The web port's address. Off loopback, it has the token in it.
+    pub fn url(&self) -> Option<String> {
+        let (Options { host, port, .. }, (_, guard)) = (&self.options, self.web.as_ref()?);
+        let login = guard.token.as_ref().filter(|_| !guard.greets_anyone).map(|token| format!("?token={token}"));
+        let host = if host.contains(':') { &format!("[{host}]") } else { host };
+        Some(format!("http://{host}:{port}/{}", login.unwrap_or_default()))
+    }
+
+    /// Starts serving `engine`. Clients can find it as soon as this returns.
+    pub fn serve(self, engine: Engine) -> Result<Server, Error> {
+        let Self { options, api, web } = self;
         let (tls, certificate) = Tls::new()?;
         let entry = Entry { url: format!("https://{}", api.local_addr()?), certificate, token: guard::new_token()? };
-
-        let protect = |routes: Router<Engine>, guard: Guard| {
-            let routes = routes.layer(DefaultBodyLimit::max(LONGEST_BODY));
-            routes.layer(axum::middleware::from_fn_with_state(guard.into(), guard::check)).with_state(engine.clone())
-        };
         let api_guard = Guard { token: Some(entry.token.clone()), host: None, greets_anyone: false };
-        let api_routes = protect(rest::routes().merge(web::commands()), api_guard);
-        let mut url = None;
-        let web = match web {
-            None => None,
-            Some(listener) => {
-                let token = needs_token.then(|| directory.web_token()).transpose()?;
-                let is_loopback = listener.local_addr()?.ip().is_loopback();
-                let login = token.as_ref().filter(|_| !is_loopback).map(|token| format!("?token={token}"));
-                let name = if host.contains(':') { format!("[{host}]") } else { host.clone() };
-                url = Some(format!("http://{name}:{port}/{}", login.unwrap_or_default()));
-                let routes = web::routes(token.clone().unwrap_or_default());
-                Some((listener, protect(routes, Guard { token, host: Some(host.clone()), greets_anyone: is_loopback })))
-            }
-        };
-
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (stop, stopped) = oneshot::channel();
-        let serve = move || {
-            if let Err(error) = runtime.block_on(serve((api, api_routes), tls, web, stopped)) {
+        let run = move || {
+            let protect = |routes: Router<Engine>, guard: Guard| {
+                let routes = routes.layer(DefaultBodyLimit::max(LONGEST_BODY));
+                routes
+                    .layer(axum::middleware::from_fn_with_state(guard.into(), guard::check))
+                    .with_state(engine.clone())
+            };
+            let api = (api, protect(rest::routes().merge(web::commands()), api_guard));
+            let web =
+                web.map(|(web, guard)| (web, protect(web::routes(guard.token.clone().unwrap_or_default()), guard)));
+            if let Err(error) = runtime.block_on(serve(api, tls, web, stopped)) {
                 tracing::error!(%error, "the server has failed");
             }
         };
-        let handle = std::thread::Builder::new().name("careen-server".to_owned()).spawn(serve)?;
-        let server = Self { options, entry, url, thread: Some((stop, handle)) };
+        let handle = std::thread::Builder::new().name("careen-server".to_owned()).spawn(run)?;
+        let server = Server { options, entry, thread: Some((stop, handle)) };
         server.options.directory.add(server.options.port, &server.entry)?;
         Ok(server)
-    }
-
-    /// The web port's address. Off loopback, it has the token in it.
-    pub fn url(&self) -> Option<&str> {
-        self.url.as_deref()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use careen_engine::api::{AnyObject, KindName};
-use careen_engine::logs::{Batch, Hub, Reader};
+use careen_engine::logs::{Batch, Hub, Reader, Record, Renderer, Source};
 use careen_engine::{Engine, Error};
 use serde_json::{Value, json};
 
@@ -49,6 +49,19 @@ pub(crate) fn log_list(batches: &[Batch], from: u64, to: u64) -> Value {
     }
     // Tilt's clients hold a checkpoint in 32 bits.
     json!({"spans": spans, "segments": segments, "fromCheckpoint": from >> 4, "toCheckpoint": to >> 4})
+}
+
+/// A view's log as the plain stream.
+pub fn render_log(view: &Value) -> Vec<u8> {
+    let (mut renderer, mut out) = (Renderer::default(), Vec::new());
+    for segment in view["logList"]["segments"].as_array().into_iter().flatten() {
+        let [span, level, text] = ["spanId", "level", "text"].map(|key| segment[key].as_str().unwrap_or_default());
+        let resource = view["logList"]["spans"][span]["manifestName"].as_str().unwrap_or_default();
+        let (time, level) = (jiff::Timestamp::UNIX_EPOCH, level.to_lowercase().parse().unwrap_or_default());
+        renderer
+            .record(&Record { time, level, source: Source::Runtime, resource, span, text: text.as_bytes() }, &mut out);
+    }
+    out
 }
 
 /// An object's JSON, without the YAML in which Secrets are applied, and without their values anywhere else.

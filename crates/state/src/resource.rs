@@ -170,6 +170,11 @@ impl Tracked {
 }
 
 impl State {
+    /// The resources as they were defined, by name.
+    pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources.values().map(|tracked| &tracked.spec)
+    }
+
     /// Adds to the reasons for a resource's next update.
     pub(crate) fn ask_for_update(&mut self, name: &Name, add: impl FnOnce(&mut Reason)) {
         let Some(tracked) = self.resources.get_mut(name).filter(|tracked| !tracked.disabled) else { return };

@@ -25,6 +25,9 @@ use super::reads::Reads;
 /// How often a load that computes for long looks whether its code was edited, as it is to mend an endless loop.
 const LOOK_FOR_EDITS: Duration = Duration::from_millis(250);
 
+/// A variable that is set for the commands that a Tiltfile runs while it loads.
+pub const IN_TILTFILE: &str = "CAREEN_IN_TILTFILE";
+
 /// What came of running a Tiltfile.
 pub struct Evaluation {
     /// The files that it depends on.
@@ -118,6 +121,7 @@ fn wait(messages: &Receiver<Message>, reads: &Reads, files: &dyn Files, interrup
 
 async fn run<R>(mut command: Command, echo: bool, span: &Span, cx: &WorkerContext<R>) -> io::Result<Output> {
     command.env = cx.env.initial_child_env().into_iter().chain(command.env).collect();
+    command.env.insert(IN_TILTFILE.to_owned(), Some("1".to_owned()));
     let mut process = Process::spawn(&cx.env, &command, span)?.captured();
     if echo {
         process = process.logged(cx.env.logs.writer(span.clone()).prefixed(" → "));

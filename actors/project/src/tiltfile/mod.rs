@@ -14,7 +14,7 @@ use careen_logs::Span;
 use careen_runtime::{Context, Controller, Failure, Latest, Notice, Worker, WorkerContext};
 use careen_state::{Action, CANCELLED, RunId};
 
-pub use self::evaluator::{Evaluation, evaluate};
+pub use self::evaluator::{Evaluation, IN_TILTFILE, evaluate};
 
 #[derive(Default)]
 pub struct TiltfileController {

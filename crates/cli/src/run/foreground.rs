@@ -16,8 +16,7 @@ pub fn run<T>(
     output: impl Write + Send + 'static,
     body: impl AsyncFnOnce(&Engine) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    builder.run_on(runtime, async |engine| {
+    builder.run_on(crate::runtime()?, async |engine| {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
         let mut next_signal = async || {

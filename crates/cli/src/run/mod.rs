@@ -1,5 +1,6 @@
 //! The commands that run an engine of their own.
 
+mod detach;
 mod down;
 mod foreground;
 mod shim;

@@ -1,14 +1,17 @@
 //! `up` and `ci`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use careen_engine::api::{GoDuration, SessionCISpec};
 use careen_engine::logs::{Filter, Level, Retention, Source};
 use careen_engine::{Builder, Engine, Error};
+use careen_server::{Directory, Options, Server};
 use clap::{Args, ValueEnum};
 
 use super::{TiltfileFlags, foreground};
+use crate::client::Instance;
 
 #[derive(Args)]
 pub struct Up {
@@ -23,6 +26,15 @@ pub struct Up {
     /// With `image`, a change always builds an image and is never synced into a container
     #[arg(long, default_value = "auto", value_parser = ["auto", "image", "container", "exec"])]
     update_mode: String,
+    /// Run in the background, and return once the Tiltfile has loaded
+    #[arg(long)]
+    detach: bool,
+    /// Return only once all is ready, or fail with the cause
+    #[arg(long, requires = "detach")]
+    wait: bool,
+    /// Set on the process that `--detach` starts
+    #[arg(long, hide = true)]
+    detached: bool,
 }
 
 #[derive(Args)]
@@ -38,12 +50,11 @@ pub struct Ci {
 struct RunFlags {
     #[command(flatten)]
     tiltfile: TiltfileFlags,
-    /// Where the web port and port forwards listen
-    #[arg(long, env = "TILT_HOST", default_value = "localhost")]
-    host: String,
-    /// The web port, by which other commands find this run; 0 for none
-    #[arg(long, env = "TILT_PORT", default_value_t = 10350)]
-    port: u16,
+    #[command(flatten)]
+    instance: Instance,
+    /// Save a snapshot in this file at the end
+    #[arg(long, value_name = "FILE")]
+    output_snapshot_on_exit: Option<PathBuf>,
     /// Print only these resources' lines
     #[arg(long, value_delimiter = ',', value_name = "RESOURCES")]
     log_resource: Vec<String>,
@@ -71,19 +82,19 @@ struct RunFlags {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum LeastLevel {
+enum LeastLevel {
     Warn,
     Error,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Sources {
+enum Sources {
     All,
     Build,
     Runtime,
 }
 
-pub fn log_filter(resources: Vec<String>, level: Option<LeastLevel>, sources: Sources) -> Filter {
+fn log_filter(resources: Vec<String>, level: Option<LeastLevel>, sources: Sources) -> Filter {
     let least = match level {
         None => Level::Debug,
         Some(LeastLevel::Warn) => Level::Warn,
@@ -99,6 +110,9 @@ pub fn log_filter(resources: Vec<String>, level: Option<LeastLevel>, sources: So
 
 impl Up {
     pub fn run(self, level: Level) -> anyhow::Result<()> {
+        if self.detach && !self.detached {
+            return crate::block_on(super::detach::detach(&self.flags.instance, self.wait));
+        }
         let builder = self.flags.builder("up", level).live_update(self.update_mode != "image");
         self.flags.run(builder, async |engine| {
             engine.stopping().await;
@@ -125,16 +139,31 @@ impl RunFlags {
             .builder(subcommand, level)
             .tiltfile(&self.tiltfile.file)
             .args(&self.tiltfile.args)
-            .host(&self.host)
-            .env("TILT_HOST", &self.host)
-            .env("TILT_PORT", self.port.to_string())
+            .host(&self.instance.host)
+            .env("TILT_HOST", &self.instance.host)
+            .env("TILT_PORT", self.instance.port.to_string())
             .debounce(self.debounce.0)
             .stop_timeout(self.stop_timeout.0)
             .log_retention(Retention { disk: u64::from(self.log_limit) << 20, ..Retention::default() })
     }
 
     fn run(self, builder: Builder, body: impl AsyncFnOnce(&Engine) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        writeln!(io::stdout(), "Careen started\n{}", crate::version())?;
-        foreground::run(builder, log_filter(self.log_resource, self.log_level, self.log_source), io::stdout(), body)
+        let Instance { host, port } = self.instance;
+        let needs_token = !std::env::var("TILT_DISABLE_HUD_AUTH").is_ok_and(|value| value == "1" || value == "true");
+        let options = Options { host, port, needs_token, directory: Directory::from_env()? };
+        let bound = Server::bind(options)?;
+        let place = bound.url().map_or("without a web port".to_owned(), |url| format!("on {url}"));
+        writeln!(io::stdout(), "Careen started {place}\n{}", crate::version())?;
+        let filter = log_filter(self.log_resource, self.log_level, self.log_source);
+        foreground::run(builder, filter, io::stdout(), async |engine| {
+            let _server = bound.serve(engine.clone())?;
+            let result = body(engine).await;
+            let snapshot = match self.output_snapshot_on_exit {
+                Some(path) => crate::control::save(&careen_server::snapshot::snapshot(engine).await?, &path),
+                None => Ok(()),
+            };
+            engine.shutdown().await;
+            result.and(snapshot)
+        })
     }
 }

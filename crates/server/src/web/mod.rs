@@ -18,7 +18,7 @@ use crate::snapshot;
 pub const SOCKET: &str = "/ws/view";
 
 /// Tilt's number for an update that was asked for on the command line.
-const CLI_TRIGGER: u32 = 32;
+pub const CLI_TRIGGER: u32 = 32;
 
 const PAGE: &str = "Careen is running. It has no dashboard yet: use `careen status` and `careen logs -f`.\n";
 
@@ -44,6 +44,7 @@ pub fn commands() -> Router<Engine> {
         .route("/api/view", get(view))
         .route("/api/snapshot/{id}", get(take_snapshot))
         .route("/api/dump/engine", get(dump))
+        .route("/api/dependencies", get(dependencies))
         .route("/api/logs", get(logs::search))
         .route("/api/ready", get(ready))
         .route("/api/trigger", post(trigger))
@@ -78,6 +79,10 @@ async fn dump(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, 
         kinds.insert(kind.plural(), objects.iter().map(|object| snapshot::scrubbed(object, engine.logs())).collect());
     }
     Ok(Json(kinds))
+}
+
+async fn dependencies(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, Problem> {
+    Ok(Json(engine.resources().await?.iter().map(|it| (it.name.clone(), it.dependencies.clone().into())).collect()))
 }
 
 async fn ready(State(engine): State<Engine>, Query(query): Query<Vec<(String, String)>>) -> Result<(), Problem> {

@@ -1,0 +1,202 @@
+//! Talking to a running instance.
+
+use std::fmt;
+
+use anyhow::{Context, anyhow, bail};
+use careen_engine::api::{API_VERSION, Key, Kind, KindName, Object};
+use careen_server::{Directory, Entry};
+use clap::Args;
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use serde_json::Value;
+
+/// Which instance to talk to.
+#[derive(Args, Clone)]
+pub struct Instance {
+    /// The host of the web port; for `up` and `ci`, also where port forwards listen
+    #[arg(long, env = "TILT_HOST", default_value = "localhost", global = true)]
+    pub host: String,
+    /// The web port, by which commands find a running instance; 0 opens none
+    #[arg(long, env = "TILT_PORT", default_value_t = 10350, global = true)]
+    pub port: u16,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    token: String,
+    port: u16,
+    /// Where the instance was found, unless it is on another machine.
+    listing: Option<(Directory, Entry)>,
+}
+
+/// An error that the server answered with.
+#[derive(Debug)]
+pub struct Refusal {
+    pub code: StatusCode,
+    pub reason: String,
+    pub message: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+fn not_running(port: u16) -> anyhow::Error {
+    anyhow!("Careen is not running on port {port}. Start it with `careen up`, or name another with --port")
+}
+
+impl Instance {
+    pub fn connect(&self) -> anyhow::Result<Client> {
+        let (directory, port) = (Directory::from_env()?, self.port);
+        let http = reqwest::Client::builder().no_proxy().tcp_nodelay(true);
+        // Only an address of this machine can be bound.
+        if self.host != "localhost" && std::net::TcpListener::bind((&*self.host, 0)).is_err() {
+            let base = format!("http://{}:{port}", self.host).parse()?;
+            return Ok(Client { http: http.build()?, base, token: directory.web_token()?, port, listing: None });
+        }
+        let entry = directory.find(port)?.ok_or_else(|| not_running(port))?;
+        let http = http.add_root_certificate(Certificate::from_pem(entry.certificate.as_bytes())?).build()?;
+        Ok(Client {
+            http,
+            base: entry.url.parse()?,
+            token: entry.token.clone(),
+            port,
+            listing: Some((directory, entry)),
+        })
+    }
+}
+
+impl Client {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.request_in(method, path.split('/'))
+    }
+
+    /// A request about an object or, if the key has no name, about its kind.
+    pub fn about(&self, method: Method, key: &Key, subresource: Option<&str>) -> RequestBuilder {
+        let plural = key.kind.plural();
+        let rest = [Some(&*plural), Some(&*key.name).filter(|name| !name.is_empty()), subresource];
+        self.request_in(method, ["apis"].into_iter().chain(API_VERSION.split('/')).chain(rest.into_iter().flatten()))
+    }
+
+    fn request_in<'a>(&self, method: Method, segments: impl Iterator<Item = &'a str>) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.extend(segments);
+        }
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = match request.send().await {
+            Err(error) if error.is_connect() => {
+                // It was killed before it could take itself out.
+                self.listing.iter().try_for_each(|(directory, entry)| directory.remove(self.port, entry))?;
+                return Err(not_running(self.port));
+            }
+            response => response.map_err(reqwest::Error::without_url).context("Careen did not answer")?,
+        };
+        let code = response.status();
+        if code.is_success() {
+            return Ok(response);
+        }
+        let text = response.text().await?;
+        match serde_json::from_str::<Value>(&text) {
+            Ok(status) => {
+                let [reason, message] =
+                    ["reason", "message"].map(|key| status[key].as_str().unwrap_or_default().to_owned());
+                Err(Refusal { code, reason, message }.into())
+            }
+            Err(_) if self.listing.is_none() => {
+                bail!("{code}: objects can be reached only on the machine that Careen runs on")
+            }
+            Err(_) => bail!("{code}: {text}"),
+        }
+    }
+
+    pub async fn json(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        Ok(self.send(request).await?.json().await?)
+    }
+
+    pub async fn get(&self, key: &Key) -> anyhow::Result<Value> {
+        self.json(self.about(Method::GET, key, None)).await
+    }
+
+    pub async fn get_as<S: Kind>(&self, name: &str) -> anyhow::Result<Object<S>> {
+        Ok(serde_json::from_value(self.get(&Key::of::<S>(name)).await?)?)
+    }
+
+    /// The objects of a kind that `query` selects, and the revision to watch from.
+    pub async fn list(&self, kind: KindName, query: &[(&str, &str)]) -> anyhow::Result<(Vec<Value>, String)> {
+        let mut list = self.json(self.about(Method::GET, &whole(kind), None).query(query)).await?;
+        let revision = list["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned();
+        Ok((serde_json::from_value(list["items"].take())?, revision))
+    }
+
+    pub async fn list_as<S: Kind>(&self) -> anyhow::Result<Vec<Object<S>>> {
+        Ok(serde_json::from_value(self.list(S::NAME, &[]).await?.0.into())?)
+    }
+
+    pub async fn watch(&self, kind: KindName, query: &[(&str, &str)]) -> anyhow::Result<Lines> {
+        Ok(Lines::new(
+            self.send(self.about(Method::GET, &whole(kind), None).query(&[("watch", "true")]).query(query)).await?,
+        ))
+    }
+
+    /// Sends a JSON merge patch.
+    pub async fn merge(&self, key: &Key, subresource: Option<&str>, patch: &Value) -> anyhow::Result<Value> {
+        let request =
+            self.about(Method::PATCH, key, subresource).header("content-type", "application/merge-patch+json");
+        self.json(request.body(patch.to_string())).await
+    }
+
+    /// Waits until `resources` are ready or, if there are none, all that start by themselves.
+    pub async fn until_ready(&self, resources: &[String]) -> anyhow::Result<()> {
+        self.send(naming(self.request(Method::GET, "api/ready"), resources)).await.map(drop)
+    }
+}
+
+/// The key that stands for all objects of a kind.
+pub fn whole(kind: KindName) -> Key {
+    Key { kind, name: "".into() }
+}
+
+/// Adds resources to a request's query.
+pub fn naming(request: RequestBuilder, resources: &[String]) -> RequestBuilder {
+    resources.iter().fold(request, |request, name| request.query(&[("resource", name)]))
+}
+
+/// Turns "not found" into `None`.
+pub fn found<T>(result: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match result {
+        Err(error) if error.downcast_ref::<Refusal>().is_some_and(|it| it.code == StatusCode::NOT_FOUND) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// An answer that is one JSON value on each line.
+pub struct Lines {
+    response: Response,
+    buffer: Vec<u8>,
+}
+
+impl Lines {
+    pub fn new(response: Response) -> Self {
+        Self { response, buffer: Vec::new() }
+    }
+
+    pub async fn next(&mut self) -> anyhow::Result<Option<Value>> {
+        let mut searched = 0;
+        loop {
+            if let Some(end) = self.buffer[searched..].iter().position(|&byte| byte == b'\n') {
+                return Ok(Some(serde_json::from_slice(self.buffer.drain(..=searched + end).as_slice())?));
+            }
+            searched = self.buffer.len();
+            let Some(chunk) = self.response.chunk().await.context("Careen has stopped")? else { return Ok(None) };
+            self.buffer.extend_from_slice(&chunk);
+        }
+    }
+}

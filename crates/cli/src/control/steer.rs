@@ -1,0 +1,136 @@
+//! `trigger`, `enable`, `disable` and `args`.
+
+use anyhow::{Context, bail, ensure};
+use careen_engine::api::{ConfigMapSpec, Key, TiltfileSpec, UIResourceSpec, names};
+use clap::Args;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::client::{Client, Instance, Lines};
+use crate::objects::in_editor;
+use crate::output::print;
+
+#[derive(Args)]
+pub struct Trigger {
+    /// The resource
+    resource: String,
+    /// Print the update's log, and fail if it does
+    #[arg(long)]
+    wait: bool,
+}
+
+impl Trigger {
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        if !self.wait {
+            let body = json!({"manifest_names": [self.resource], "build_reason": careen_server::CLI_TRIGGER});
+            client.send(client.request(Method::POST, "api/trigger").json(&body)).await?;
+            return Ok(print(format!("Successfully triggered update for resource: {:?}\n", self.resource))?);
+        }
+        let mut lines = Lines::new(client.send(client.request(Method::POST, "api/update").body(self.resource)).await?);
+        loop {
+            let line = lines.next().await?.context("Careen has stopped")?;
+            match (line["log"].as_str(), line["error"].as_str()) {
+                (Some(text), _) => print(text)?,
+                (None, Some(error)) => bail!("{error}"),
+                (None, None) => return Ok(()),
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Choice {
+    /// The resources
+    #[arg(required_unless_present_any = ["all", "labels"])]
+    resources: Vec<String>,
+    /// All resources
+    #[arg(long, conflicts_with = "resources")]
+    all: bool,
+    /// All resources with one of these labels
+    #[arg(short, long, value_delimiter = ',')]
+    labels: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Enable {
+    #[command(flatten)]
+    choice: Choice,
+    /// Disable all others
+    #[arg(long, conflicts_with = "all")]
+    only: bool,
+}
+
+impl Enable {
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        let (chosen, others) = self.choice.split(client).await?;
+        set_disabled(client, if self.only { &others } else { &[] }, true).await?;
+        set_disabled(client, &chosen, false).await
+    }
+}
+
+impl Choice {
+    pub async fn disable(self, client: &Client) -> anyhow::Result<()> {
+        set_disabled(client, &self.split(client).await?.0, true).await
+    }
+
+    /// The resources that are chosen, and the others.
+    async fn split(&self, client: &Client) -> anyhow::Result<(Vec<String>, Vec<String>)> {
+        let mut known = client.list_as::<UIResourceSpec>().await?;
+        known.retain(|resource| resource.name() != names::TILTFILE);
+        for name in &self.resources {
+            ensure!(name != names::TILTFILE, "{name} cannot be enabled or disabled");
+            let near = names::suggestion(name, known.iter().map(|it| it.name()));
+            ensure!(known.iter().any(|it| it.name() == name), "no such resource {name:?}{near}");
+        }
+        let (chosen, others): (Vec<_>, _) = known.into_iter().map(|resource| resource.metadata).partition(|it| {
+            self.all
+                || self.resources.contains(&it.name)
+                || self.labels.iter().any(|label| it.labels.contains_key(label))
+        });
+        ensure!(!chosen.is_empty() || self.all, "no resource has the label {}", self.labels.join(" or "));
+        Ok([chosen, others].map(|group| group.into_iter().map(|it| it.name).collect()).into())
+    }
+}
+
+async fn set_disabled(client: &Client, resources: &[String], disabled: bool) -> anyhow::Result<()> {
+    for name in resources {
+        let key = Key::of::<ConfigMapSpec>(&names::disable_config_map(name));
+        client.merge(&key, None, &json!({"data": {names::IS_DISABLED: disabled.to_string()}})).await?;
+    }
+    Ok(())
+}
+
+#[derive(Args)]
+pub struct TiltfileArgs {
+    /// The new arguments (put `--` before any that start with a dash)
+    args: Vec<String>,
+    /// Run with no arguments
+    #[arg(long, conflicts_with = "args")]
+    clear: bool,
+}
+
+impl TiltfileArgs {
+    pub async fn run(self, client: &Client, instance: &Instance) -> anyhow::Result<()> {
+        let old = client.get_as::<TiltfileSpec>(names::TILTFILE).await?.spec.args;
+        let set = async |args: Vec<String>| {
+            if args == old {
+                return Ok(print("Careen is already running with those args -- no action taken\n")?);
+            }
+            client.send(client.request(Method::POST, "api/set_tiltfile_args").json(&args)).await?;
+            // A command of the Tiltfile's own would wait here for the load that waits for it.
+            if std::env::var_os(careen_engine::IN_TILTFILE).is_none() {
+                client.until_ready(&[names::TILTFILE.to_owned()]).await?;
+            }
+            let Instance { host, port } = instance;
+            Ok(print(format!("Changed config args for Careen running at {host}:{port} to [{}]\n", args.join(" ")))?)
+        };
+        if self.clear || !self.args.is_empty() {
+            return set(self.args).await;
+        }
+        let text = format!(
+            "# The Tiltfile's arguments, quoted as in a shell.\n{}\n",
+            shlex::try_join(old.iter().map(String::as_str))?
+        );
+        in_editor(&text, ".txt", async |text| set(shlex::split(&text).context("a quote is not closed")?).await).await
+    }
+}

@@ -1,0 +1,89 @@
+//! `create`.
+
+use std::path::{self, PathBuf};
+
+use careen_engine::api::{AnyObject, Cmd, CmdSpec, FileWatch, FileWatchSpec, IgnoreDef, RestartOnSpec};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::change::Writing;
+use super::selection::Files;
+use crate::client::Client;
+
+#[derive(Args)]
+pub struct Create {
+    #[command(subcommand)]
+    shortcut: Option<Shortcut>,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+#[derive(Subcommand)]
+enum Shortcut {
+    /// Run a command
+    Cmd {
+        /// Set a variable, as NAME=VALUE
+        #[arg(short, long)]
+        env: Vec<String>,
+        /// Run it again when one of these FileWatches sees a change
+        #[arg(long, value_delimiter = ',')]
+        filewatch: Vec<String>,
+        /// The folder to run it in
+        #[arg(short, long, default_value = ".")]
+        workdir: PathBuf,
+        /// The Cmd's name
+        name: String,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Watch files
+    #[command(alias = "fw")]
+    Filewatch {
+        /// Patterns to ignore, as in .dockerignore
+        #[arg(long, value_delimiter = ',')]
+        ignore: Vec<String>,
+        /// The FileWatch's name
+        name: String,
+        /// The files and folders
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+    },
+}
+
+impl Create {
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        let objects = match self.shortcut {
+            Some(shortcut) => vec![json!(shortcut.object()?)],
+            None => self.files.read()?,
+        };
+        for object in &objects {
+            self.writing.create(client, object).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Shortcut {
+    fn object(self) -> anyhow::Result<AnyObject> {
+        let absolute = |path: PathBuf| path::absolute(path).map(|path| path.to_string_lossy().into_owned());
+        Ok(match self {
+            Self::Cmd { env, filewatch, workdir, name, command } => {
+                let restart_on = Some(RestartOnSpec { file_watches: filewatch, ui_buttons: Vec::new() });
+                Cmd::new(
+                    name,
+                    CmdSpec { args: command, dir: absolute(workdir)?, env, restart_on, ..CmdSpec::default() },
+                )
+                .into()
+            }
+            Self::Filewatch { ignore, name, paths } => {
+                let ignores = Some(IgnoreDef { base_path: absolute(".".into())?, patterns: ignore });
+                let ignores = ignores.into_iter().filter(|it| !it.patterns.is_empty()).collect();
+                let watched_paths = paths.into_iter().map(absolute).collect::<Result<_, _>>()?;
+                FileWatch::new(name, FileWatchSpec { watched_paths, ignores, disable_source: None }).into()
+            }
+        })
+    }
+}

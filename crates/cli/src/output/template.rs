@@ -1,0 +1,86 @@
+//! kubectl's JSONPath templates: text, `{.path}`, `{"text"}`, and `{range .path}` up to `{end}`.
+
+use std::str::FromStr;
+
+use anyhow::{Context, bail, ensure};
+use careen_formats::kubernetes::JsonPath;
+use serde_json::Value;
+
+const DEEPEST: usize = 32;
+
+#[derive(Clone)]
+pub struct Template(Vec<Part>);
+
+#[derive(Clone)]
+enum Part {
+    Text(String),
+    Path(JsonPath),
+    Range(JsonPath, Template),
+}
+
+impl FromStr for Template {
+    type Err = anyhow::Error;
+
+    fn from_str(mut text: &str) -> anyhow::Result<Self> {
+        Self::parse(&mut text, 0)
+    }
+}
+
+fn path(text: &str) -> anyhow::Result<JsonPath> {
+    let dot = if text.starts_with(char::is_alphabetic) { "." } else { "" };
+    Ok(JsonPath::parse(&format!("{{{dot}{text}}}"))?)
+}
+
+/// A string as it is, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Template {
+    /// One path, with or without its braces.
+    pub fn of_path(text: &str) -> anyhow::Result<Self> {
+        Ok(Self(vec![Part::Path(path(text.trim_start_matches('{').trim_end_matches('}'))?)]))
+    }
+
+    fn parse(rest: &mut &str, depth: usize) -> anyhow::Result<Self> {
+        ensure!(depth <= DEEPEST, "ranges are nested more than {DEEPEST} deep");
+        let mut parts = Vec::new();
+        while let Some((text, after)) = rest.split_once('{') {
+            parts.push(Part::Text(text.to_owned()));
+            let mut literal = serde_json::Deserializer::from_str(after).into_iter::<String>();
+            let quoted = literal.next().and_then(Result::ok);
+            let (action, after) = after[literal.byte_offset()..].split_once('}').context("a { is not closed")?;
+            *rest = after;
+            parts.push(match (quoted, action.trim()) {
+                (Some(text), "") => Part::Text(text),
+                (Some(_), other) => bail!("unexpected {other:?} after a string"),
+                (None, "end") if depth > 0 => return Ok(Self(parts)),
+                (None, "end") => bail!("an {{end}} has no {{range}}"),
+                (None, action) => match (action.strip_prefix("range "), action.strip_prefix('\'')) {
+                    (Some(items), _) => Part::Range(path(items.trim())?, Self::parse(rest, depth + 1)?),
+                    (_, Some(text)) => {
+                        Part::Text(text.trim_end_matches('\'').replace("\\n", "\n").replace("\\t", "\t"))
+                    }
+                    _ => Part::Path(path(action)?),
+                },
+            });
+        }
+        parts.push(Part::Text(std::mem::take(rest).to_owned()));
+        Ok(Self(parts))
+    }
+
+    /// What its paths find.
+    pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
+        let paths = self.0.iter().filter_map(|part| if let Part::Path(path) = part { Some(path) } else { None });
+        paths.flat_map(|path| path.find(root)).map(|(_, value)| value).collect()
+    }
+
+    pub fn render(&self, root: &Value) -> String {
+        let part = |part: &Part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Path(path) => path.find(root).iter().map(|(_, value)| plain(value)).collect::<Vec<_>>().join(" "),
+            Part::Range(path, body) => path.find(root).iter().map(|(_, item)| body.render(item)).collect(),
+        };
+        self.0.iter().map(part).collect()
+    }
+}

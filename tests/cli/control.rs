@@ -1,0 +1,197 @@
+//! The commands that steer a running instance.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Running, is_alive};
+
+fn json_of(project: &Project, line: &str) -> Value {
+    serde_json::from_str(&project.careen(line).success()).expect("JSON")
+}
+
+/// Stops a detached instance even if the test fails.
+struct Detached<'a>(&'a Project);
+
+impl Drop for Detached<'_> {
+    fn drop(&mut self) {
+        self.0.careen("stop");
+    }
+}
+
+#[test]
+fn a_detached_instance_runs_until_it_is_stopped() {
+    let project = Project::new(
+        "local_resource('a', serve_cmd='echo $$ > pid; exec sleep 600', readiness_probe=probe(exec=exec_action(['test', '-s', 'pid'])))",
+    );
+    let _detached = Detached(&project);
+    for _ in 0..2 {
+        project.write("pid", "");
+        project.careen("up --detach --wait").success();
+        let pid = project.read("pid").trim().parse().unwrap();
+        project.careen("up --detach").failure(&format!("cannot listen on localhost:{}", project.port));
+        assert!(is_alive(pid));
+        project.careen("stop").success();
+        assert!(!is_alive(pid));
+    }
+}
+
+#[test]
+fn status_tells_what_failed_and_what_waits_for_it() {
+    let project = Project::new("local_resource('a', 'exit 1')\nlocal_resource('b', 'true', resource_deps=['a'])");
+    let _detached = Detached(&project);
+    project.careen("up --detach --wait").failure("a: Command \"exit 1\" failed");
+    let table = project.careen("status").success();
+    assert!(
+        table.contains("Command \"exit 1\" failed: exit status 1\nb ") && table.ends_with("waiting-for-dep: a\n"),
+        "{table}"
+    );
+    let status = json_of(&project, "status --json");
+    assert_eq!(
+        (&status[1]["update"], &status[2]["waiting"]),
+        (&json!("error"), &json!({"reason": "waiting-for-dep", "on": ["a"]}))
+    );
+    let tree = "(Tiltfile)\n└── a (Command \"exit 1\" failed: exit status 1)\n    └── b (waiting-for-dep: a)\n";
+    assert_eq!(project.careen("alpha tree-view").success(), tree);
+}
+
+#[test]
+fn trigger_can_wait_for_the_result() {
+    let project = Project::new(
+        "local_resource('a', 'cat word', auto_init=False)\nlocal_resource('noise', serve_cmd='seq 9; sleep 600')",
+    );
+    let mut up = project.loaded();
+    let log = project.careen("trigger --wait a").failure("Error: Command \"cat word\" failed: exit status 1");
+    assert!(log.contains("No such file"), "{log}");
+    project.write("word", "hello");
+    assert_eq!(project.careen("trigger --wait a").success(), "\nCLI Trigger\nRunning cmd: cat word\nhello\n");
+    assert_eq!(project.careen("trigger a").success(), "Successfully triggered update for resource: \"a\"\n");
+    project.careen("trigger nosie").failure("did you mean \"noise\"?");
+    up.expect("a │ hello").expect("a │ hello");
+    project.careen("patch cm tilt-trigger-queue -p 'data: {0-name: a}'").success();
+    up.expect("a │ hello");
+}
+
+#[test]
+fn resources_are_enabled_by_name_by_label_and_by_arguments() {
+    let project =
+        Project::new("[local_resource(n, 'true', labels=[l]) for n, l in [('a', 'x'), ('b', 'x'), ('c', 'y')]]");
+    let _up = project.loaded();
+    for (line, expected) in [
+        ("disable -l x", "c"),
+        ("enable a", "ac"),
+        ("enable --only b", "b"),
+        ("disable --all", ""),
+        ("args a c", "ac"),
+        ("args --clear", "abc"),
+    ] {
+        project.careen(line).success();
+        let status = json_of(&project, "status --json");
+        let enabled = status.as_array().unwrap()[1..].iter().filter(|it| it["enabled"] == true);
+        assert_eq!(enabled.map(|it| it["name"].as_str().unwrap()).collect::<String>(), expected, "{line}");
+    }
+    project.careen("enable nope").failure("no such resource \"nope\"");
+    project.careen("args nope").failure("could not be found: \"nope\"");
+}
+
+#[test]
+fn a_click_passes_inputs_and_their_defaults() {
+    let project = Project::new(
+        "local_resource('a', 'true')
+v1alpha1.ui_button('go', text='Go', location={'component_id': 'a', 'component_type': 'Resource'}, inputs=[
+  {'name': 'T', 'text': {'default_value': 'default'}}, {'name': 'B', 'bool': {'true_string': 'yes'}},
+  {'name': 'C', 'choice': {'choices': ['one', 'two']}}])
+v1alpha1.cmd('go', args=['sh', '-c', 'echo \"<$T $B $C>\"'], start_on={'ui_buttons': ['go']})",
+    );
+    let mut up = project.loaded();
+    project.careen("click go").success();
+    up.expect("<default false one>");
+    project.careen("click go 'T=$(x) = y' B=true C=two").success();
+    up.expect("<$(x) = y yes two>");
+    project.careen("click go C=three").failure("C is one of [one, two]");
+    project.careen("click go D=1").failure("no input \"D\"");
+}
+
+#[test]
+fn logs_search_the_whole_log() {
+    let project = Project::new(
+        "local_resource('a', 'seq 1000000')\nlocal_resource('b', 'printf par; sleep 0.2; echo ts; exit 1')",
+    );
+    let mut up = project.up();
+    up.expect("Build Failed");
+    assert!(
+        project.careen("logs a").success().lines().skip(3).map(|line| line.parse::<u32>().unwrap()).eq(1..=1_000_000)
+    );
+    for (line, expected) in [
+        ("logs a --tail 2", "999999\n1000000\n"),
+        ("logs --grep '^(7|parts)$'", "            a │ 7\n            b │ parts\n"),
+        ("logs a --grep '^5+$' --tail 1", "555555\n"),
+        (
+            "logs b --level error --source build",
+            "ERROR: Build Failed: Command \"printf par; sleep 0.2; echo ts; exit 1\" failed: exit status 1\n",
+        ),
+        ("logs --since 1ms", ""),
+        ("logs b --since 1h --grep ^p", "parts\n"),
+    ] {
+        assert_eq!(project.careen(line).success(), expected, "{line}");
+    }
+    let [first, last] = ["^1$", "^parts"].map(|pattern| json_of(&project, &format!("logs --json --grep {pattern}")));
+    assert_eq!((&last["resource"], &last["message"], &last["level"]), (&json!("b"), &json!("parts"), &json!("info")));
+    assert!(first["time"].as_str() < last["time"].as_str());
+    project.careen("logs aa").failure("did you mean \"a\"?");
+    project.careen("logs --grep '('").failure("unclosed group");
+
+    let mut follower = project.start(&["logs", "-f", "--tail", "1", "b"]);
+    follower.expect("Build Failed");
+    project.careen("trigger b").success();
+    follower.expect("CLI Trigger").expect("parts");
+    up.stop().success();
+    follower.wait().success();
+}
+
+#[test]
+fn a_log_past_its_limit_is_marked_where_it_is_cut() {
+    let project = Project::new("local_resource('a', 'seq 1000000')");
+    let mut up = project.start(&["up", "--log-limit", "1"]);
+    up.expect("│ 1000000\n");
+    let log = project.careen("logs").success();
+    assert!(
+        log.lines().next().unwrap().ends_with("bytes of older log are no longer kept]") && log.ends_with("│ 1000000\n")
+    );
+}
+
+#[test]
+fn a_follower_that_does_not_read_holds_nothing_up() {
+    let project = Project::new("local_resource('a', 'seq 2000000', auto_init=False)");
+    let mut up = project.loaded();
+    let mut stuck = project.command(&["logs", "-f"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    project.careen("trigger a").success();
+    up.expect("│ 2000000\n");
+    up.stop().success();
+    stuck.kill().and_then(|()| stuck.wait()).unwrap();
+}
+
+#[test]
+fn a_snapshot_shows_what_happened() {
+    let project = Project::new("local_resource('a', 'echo last words; exit 1')");
+    project.careen("ci --output-snapshot-on-exit saved.json").failure("exit status 1");
+    let shown = project.careen("snapshot view saved.json").success();
+    assert!(shown.contains("a │ last words\n") && shown.contains("\na            error "), "{shown}");
+}
+
+#[test]
+fn a_snapshot_of_the_first_format_opens() {
+    let project = Project::new("");
+    project.write("old.json", include_str!("snapshot-1.json"));
+    let shown = project.careen("snapshot view old.json").success();
+    assert!(shown.contains("a │ last words\n") && shown.contains("\na            error "), "{shown}");
+    project.write("new.json", r#"{"careenFormat": 2, "view": {}}"#);
+    project.careen("snapshot view new.json").failure("a newer Careen");
+}
+
+#[test]
+fn it_works_under_the_name_tilt() {
+    let project = Project::new(
+        "local('tilt get session -o name; tilt completion bash | tail -3')\nlocal_resource('a', 'tilt trigger --help')",
+    );
+    let stdout = Running::spawn(project.command(&["ci"])).wait().success();
+    assert!(stdout.contains("→ session.tilt.dev/Tiltfile") && stdout.contains("Usage: tilt trigger"), "{stdout}");
+}

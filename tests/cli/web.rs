@@ -1,0 +1,212 @@
+//! The web port, and who may use it.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::support::{Project, Running};
+
+const TILTFILE: &str = "local_resource('a', 'echo ran')";
+
+fn token(project: &Project) -> String {
+    fs::read_to_string(project.home.join("tilt-dev/token")).expect("a token")
+}
+
+/// Sends a request with exactly these headers, but for a `Host` if there is none, and returns the whole answer.
+#[allow(clippy::unwrap_used)]
+fn ask(project: &Project, line: &str, headers: &[&str], body: &str) -> String {
+    let mut headers: Vec<_> = headers
+        .iter()
+        .map(|it| if it.contains("TOKEN") { it.replace("TOKEN", &token(project)) } else { it.to_string() })
+        .collect();
+    for default in [format!("Host: localhost:{}", project.port), format!("Content-Length: {}", body.len())] {
+        if !headers.iter().any(|header| header.split(':').next() == default.split(':').next()) {
+            headers.push(default);
+        }
+    }
+    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", project.port)).unwrap(), String::new());
+    stream.write_all(format!("{line} HTTP/1.0\r\n{}\r\n\r\n{body}", headers.join("\r\n")).as_bytes()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    answer
+}
+
+fn code(answer: &str) -> &str {
+    &answer[9..12]
+}
+
+const KEY: &str = "X-Tilt-Token: TOKEN";
+
+#[test]
+fn every_route_refuses_an_unknown_host_and_a_foreign_origin() {
+    let project = Project::new(TILTFILE);
+    let _up = project.loaded();
+    for line in [
+        "GET /",
+        "GET /r/a/overview",
+        "GET /api/view",
+        "GET /ws/view",
+        "POST /api/trigger",
+        "OPTIONS /api/view",
+        "GET /nope",
+    ] {
+        for header in [
+            "Host: other.test",
+            "Host: localhost.other.test",
+            "Origin: http://other.test",
+            "Origin: null",
+            "Origin: http://localhost:1",
+        ] {
+            let answer = ask(&project, line, &[KEY, header], "");
+            assert!(
+                code(&answer) == "403" && !answer.contains("set-cookie") && !answer.contains("access-control"),
+                "{line} {header}: {answer}"
+            );
+        }
+    }
+    let own = ask(&project, "GET /api/view", &[KEY, &format!("Origin: http://localhost:{}", project.port)], "");
+    assert!(code(&own) == "200" && own.contains("frame-ancestors 'none'") && !own.contains("access-control"), "{own}");
+}
+
+#[test]
+fn reads_and_writes_need_the_token_which_only_its_owner_can_read() {
+    let project = Project::new(TILTFILE);
+    let _up = project.loaded();
+    let lines = [
+        "GET /api/view",
+        "GET /api/logs",
+        "GET /api/websocket_token",
+        "GET /ws/view?csrf=x",
+        "POST /api/stop",
+        "GET /proxy/apis/tilt.dev/v1alpha1/uibuttons",
+    ];
+    for line in lines {
+        for headers in [&[][..], &["X-Tilt-Token: wrong"], &["Cookie: Tilt-Token="]] {
+            assert_eq!(code(&ask(&project, line, headers, "")), "401", "{line}");
+        }
+    }
+    assert!(
+        ask(&project, "GET /", &[], "")
+            .contains(&format!("Tilt-Token={}; Path=/; HttpOnly; SameSite=Strict", token(&project)))
+    );
+    assert_eq!(code(&ask(&project, "GET /api/view", &["Cookie: a=b; Tilt-Token=TOKEN"], "")), "200");
+    for file in ["token", "config"] {
+        assert_eq!(fs::metadata(project.home.join("tilt-dev").join(file)).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn the_api_port_needs_its_own_token_and_its_certificate_is_new_each_run() {
+    let project = Project::new(TILTFILE);
+    let path = project.home.join("tilt-dev/config");
+    let line = |config: &str, key: &str| config.lines().find(|line| line.contains(key)).unwrap().to_owned();
+    let up = project.loaded();
+    let first = fs::read_to_string(&path).unwrap();
+    assert!(line(&first, "server:").contains("https://127.0.0.1:"));
+    fs::write(&path, first.replace(&line(&first, "token:"), &format!("    token: \"{}\"", token(&project)))).unwrap();
+    project.careen("get cmd").failure("(Unauthorized)");
+    up.stop().success();
+    let _up = project.loaded();
+    assert_ne!(line(&first, "authority-data:"), line(&fs::read_to_string(&path).unwrap(), "authority-data:"));
+}
+
+#[test]
+fn it_listens_on_loopback_and_elsewhere_hands_out_no_cookie_without_a_login() {
+    let project = Project::new(TILTFILE);
+    let listens_on = |address: &str| {
+        fs::read_to_string("/proc/net/tcp")
+            .unwrap()
+            .contains(&format!("{address}:{:04X} 00000000:0000 0A", project.port))
+    };
+    let up = project.loaded();
+    assert!(listens_on("0100007F") && !listens_on("00000000") && !up.stop().success().contains(&token(&project)));
+
+    let mut up = project.start(&["up", "--host", "0.0.0.0"]);
+    up.expect("Loading");
+    assert!(up.stdout().contains(&format!("/?token={}\n", token(&project))));
+    assert_eq!(code(&ask(&project, "GET /", &[], "")), "401");
+    assert!(ask(&project, &format!("GET /?token={}", token(&project)), &[], "").contains("set-cookie"));
+    assert!(!project.careen("logs").success().contains(&token(&project)));
+}
+
+#[test]
+fn older_clients_can_be_let_in_without_a_token() {
+    let project = Project::new(TILTFILE);
+    let mut command = project.command(&["up"]);
+    command.env("TILT_DISABLE_HUD_AUTH", "1");
+    let mut up = Running::spawn(command);
+    up.expect("│ ran");
+    assert_eq!(code(&ask(&project, "GET /api/view", &[], "")), "200");
+    assert_eq!(code(&ask(&project, "GET /api/view", &["Host: other.test"], "")), "403");
+}
+
+#[test]
+fn state_changes_only_by_a_post_of_bounded_size_and_only_buttons_are_proxied() {
+    let project = Project::new(TILTFILE);
+    let mut up = project.loaded();
+    let trigger = r#"{"manifest_names": ["a"], "build_reason": 16}"#;
+    for (line, headers, body, expected) in [
+        ("GET /api/trigger", &[KEY][..], trigger, "405"),
+        ("GET /api/stop", &[KEY], "", "405"),
+        ("POST /api/trigger", &[KEY, "Content-Length: 40000000"], "", "413"),
+        ("POST /api/trigger", &[KEY], "{", "400"),
+        ("POST /api/trigger", &[KEY], r#"{"manifest_names": ["nope"]}"#, "404"),
+        ("GET /debug/pprof/", &[KEY], "", "404"),
+        ("GET /proxy/apis/tilt.dev/v1alpha1/cmds", &[KEY], "", "404"),
+        ("GET /proxy/apis/tilt.dev/v1alpha1/uibuttons/a-stopbuild", &[KEY], "", "200"),
+        ("POST /api/override/trigger_mode", &[KEY], r#"{"manifest_names": ["a"], "trigger_mode": 1}"#, "200"),
+        ("POST /api/trigger", &[KEY], trigger, "200"),
+    ] {
+        assert_eq!(code(&ask(&project, line, headers, body)), expected, "{line}");
+    }
+    up.expect("a │ Web Trigger");
+    assert_eq!(project.careen("get uiresource a -o jsonpath={.status.triggerMode}").success(), "1");
+}
+
+#[test]
+fn the_websocket_sends_the_whole_view_and_then_changes() {
+    let project = Project::new(TILTFILE);
+    let mut up = project.loaded();
+    up.expect("│ ran");
+    let url = format!("ws://localhost:{}/ws/view?csrf={}", project.port, token(&project));
+    let (mut socket, _) = tungstenite::client(url, TcpStream::connect(("127.0.0.1", project.port)).unwrap()).unwrap();
+    let mut next = || serde_json::from_str::<Value>(socket.read().unwrap().to_text().unwrap()).unwrap();
+    let view = next();
+    assert!(
+        view["isComplete"] == true
+            && view["logList"]["segments"].as_array().unwrap().last().unwrap()["text"] == "ran\n"
+    );
+    project.careen("disable a").success();
+    while next()["uiResources"][0]["status"]["disableStatus"]["state"] != "Disabled" {}
+}
+
+#[test]
+fn secrets_and_tokens_are_in_no_log_dump_or_snapshot() {
+    let project = Project::new(
+        "k8s_yaml(blob('apiVersion: v1\\nkind: Secret\\nmetadata: {name: db}\\nstringData: {password: hunter2hunter2}'))
+local_resource('a', 'printf hunter2; sleep 0.2; echo hunter2; exit 1 # hunter2hunter2')
+config.set_enabled_resources(['a'])",
+    );
+    let cluster = "clusters: [{name: c, cluster: {server: 'https://127.0.0.1:PORT'}}]\ncontexts: [{name: kind-c, context: {cluster: c}}]";
+    project.write(
+        "kubeconfig",
+        cluster.replace("PORT", &crate::support::free_port().to_string()) + "\ncurrent-context: kind-c",
+    );
+    let mut command = project.command(&["up"]);
+    command.env("KUBECONFIG", project.dir.join("kubeconfig"));
+    let mut up = Running::spawn(command);
+    up.expect("│ [redacted secret db:password]\n").expect("Build Failed");
+    let config = fs::read_to_string(project.home.join("tilt-dev/config")).unwrap();
+    let bearer = config.split("token: ").nth(1).unwrap().trim().trim_matches('"');
+    for text in ["logs", "dump engine", "dump webview", "snapshot create"].map(|line| project.careen(line).success()) {
+        assert!(
+            text.contains("redacted")
+                && ["hunter2hunter2", "aHVudGVyMmh1bnRlcjI", bearer, &token(&project)]
+                    .iter()
+                    .all(|it| !text.contains(it)),
+            "{text}"
+        );
+    }
+}
