@@ -189,7 +189,7 @@ fn secrets_and_tokens_are_in_no_log_dump_or_snapshot() {
 local_resource('a', 'printf hunter2; sleep 0.2; echo hunter2; exit 1 # hunter2hunter2')
 config.set_enabled_resources(['a'])",
     );
-    let cluster = "clusters: [{name: c, cluster: {server: 'https://127.0.0.1:PORT'}}]\ncontexts: [{name: kind-c, context: {cluster: c}}]";
+    let cluster = "clusters: [{name: kind-c, cluster: {server: 'https://127.0.0.1:PORT'}}]\ncontexts: [{name: kind-c, context: {cluster: kind-c}}]";
     project.write(
         "kubeconfig",
         cluster.replace("PORT", &crate::support::free_port().to_string()) + "\ncurrent-context: kind-c",

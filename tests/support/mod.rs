@@ -175,7 +175,8 @@ impl Running {
     /// Waits for `text` to be printed after what was expected before.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> &mut Self {
-        let describe = || format!("no {text:?} after byte {} of:\n{}{}", self.seen, self.stdout(), self.stderr());
+        let describe =
+            || format!("no {text:?} after byte {} of:\n{:.20000}{}", self.seen, self.stdout(), self.stderr());
         self.seen += eventually(|| self.stdout().get(self.seen..)?.find(text), describe) + text.len();
         self
     }

@@ -83,6 +83,7 @@ impl Engine {
     /// Waits until the engine has stopped, and every child is gone.
     pub async fn stopped(&self) {
         let _ = self.until(|state| state.has_stopped().then_some(())).await;
+        self.logs.close();
     }
 
     /// Stops the engine, and waits until every child is gone.

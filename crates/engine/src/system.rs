@@ -63,7 +63,6 @@ pub fn run<T>(builder: Builder, runtime: Runtime, body: impl AsyncFnOnce(Engine)
                 () = queued.for_each_concurrent(None, |job| job(Rc::clone(&env))) => {}
             }
             engine.stopped().await;
-            env.logs.close();
         };
         let main = async {
             let result = body(engine.clone()).await;

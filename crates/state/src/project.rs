@@ -10,7 +10,7 @@ use careen_api::{
     UIButtonSpec, UIResourceSpec, names,
 };
 
-use crate::resource::{Pending, Reason, Tracked};
+use crate::resource::{Pending, Tracked};
 use crate::runs::deploy_step;
 use crate::{Name, State};
 
@@ -87,7 +87,7 @@ impl State {
         let Some(tracked) = self.resources.get_mut(names::TILTFILE) else { return };
         tracked.progress.pending.take_if(|Pending { reason, .. }| {
             files.iter().for_each(|file| _ = reason.files.remove(file));
-            *reason == Reason::default()
+            !reason.has_changes() && reason.trigger.is_none()
         });
     }
 
