@@ -107,7 +107,7 @@ impl DiscoveryController {
     /// A `ci` run may end on the news that a container has, and the lines that say why must be printed before that.
     fn awaits_last_lines(&mut self, discovery: &KubernetesDiscovery, pods: &[Pod], cx: &mut Context<Self>) -> bool {
         let mut ended = BTreeSet::new();
-        let mut unread = BTreeSet::new();
+        let (mut unread, mut is_flowing) = (BTreeSet::new(), false);
         for pod in pods.iter().filter(|pod| !pod.deleting && !pod.outdated) {
             let all = pod.init_containers.iter().chain(&pod.containers);
             for container in
@@ -119,14 +119,16 @@ impl DiscoveryController {
                 // A stream that has statuses but none for this container leaves it out.
                 let is_read = status.map_or(!statuses.is_empty(), |status| status.terminated);
                 ended.insert(&container.id);
-                let is_worth_it = status.is_some_and(|status| status.active) || !self.given_up.contains(&container.id);
-                unread.extend((!is_read && is_worth_it).then(|| container.id.clone()));
+                if !is_read && !self.given_up.contains(&container.id) {
+                    unread.insert(container.id.clone());
+                    is_flowing |= status.is_some_and(|status| status.active);
+                }
             }
         }
         self.given_up.retain(|id| ended.contains(id));
-        if unread.is_empty() {
+        if unread.is_empty() || is_flowing {
             self.awaiting = None;
-            return false;
+            return is_flowing;
         }
         let (timer, ids) = self.awaiting.get_or_insert_with(|| (Task::timer(LAST_LINES), BTreeSet::new()));
         *ids = unread;
