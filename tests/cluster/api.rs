@@ -52,7 +52,8 @@ fn running() -> (Project, Running) {
 fn kubectl_drives_careen() {
     let (project, mut up) = running();
     let home = project.home.display();
-    let kubectl = format!("kubectl --kubeconfig {home}/tilt-dev/config --cache-dir {home}/kube --context tilt-{}", project.port);
+    let kubectl =
+        format!("kubectl --kubeconfig {home}/tilt-dev/config --cache-dir {home}/kube --context tilt-{}", project.port);
     drive(&project, &mut up, &kubectl);
     project.sh(&format!("{kubectl} apply --server-side -f objects.yaml; {kubectl} label cmd greet a=b"));
     project.sh(&format!("{kubectl} get cmd greet -o json | sed s/goodbye/again/ | {kubectl} replace -f -"));

@@ -159,3 +159,35 @@ fn a_probe_that_is_invalid_or_cannot_run_says_why() {
         assert_eq!(sim.count("WARNING: [readiness probe error] \"nope\" is not a program"), 1);
     });
 }
+
+#[test]
+fn a_restart_policy_backs_off_and_gives_up_but_not_on_a_process_that_runs_for_long() {
+    scenario("", async |sim| {
+        for (name, script, when) in
+            [("crash", "exit 1", "on-failure"), ("fine", "true", "on-failure"), ("long", "sleep 70", "always")]
+        {
+            apply(sim, "Cmd", name, json!({"args": sh(script), "restartPolicy": {"when": when, "maxRestarts": 5}}))
+                .await;
+        }
+        sim.until::<CmdSpec>("crash", has_ended).await;
+        assert!((6900..7850).contains(&sim.world.elapsed().as_millis()), "the waits add up to 7.75 s, less a tenth");
+        sim.pass(700.0).await;
+        assert_eq!(["cmd: exit 1", "cmd: true", "cmd: sleep", "Giving up"].map(|text| sim.count(text)), [6, 1, 11, 1]);
+    });
+}
+
+#[test]
+fn a_stop_runs_its_command_then_sends_its_signal_then_kills() {
+    scenario("", async |sim| {
+        let stop = json!({"command": sh("sleep 2; echo $CAREEN_PID"), "signal": "INT", "timeout": "5s"});
+        apply(sim, "Cmd", "a", json!({"args": sh("linger 9999; sleep 9999"), "stop": stop})).await;
+        sim.pass(1.0).await;
+        sim.engine.shutdown().await;
+        let expected = ["end 2: exit status 0", "signal 1: Other(Int)", "signal 1: Kill", "end 1: signal: killed"];
+        assert_eq!(
+            (sim.events(&["signal", "end"]), sim.world.elapsed().as_secs()),
+            (expected.map(String::from).into(), 6)
+        );
+        assert_eq!(sim.count("\n1\n"), 1);
+    });
+}

@@ -37,7 +37,7 @@ pub use context::Context;
 pub use environment::{Environment, Settings};
 pub use latest::Latest;
 pub use object::Controller;
-pub use process::{Finished, Process};
+pub use process::{Finished, Process, Stop};
 pub use registry::Registry;
 pub use store::{Observer, StoreHandle, Transaction};
 pub use supervisor::{Failure, Notice, Worker, WorkerContext};

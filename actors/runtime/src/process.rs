@@ -1,12 +1,14 @@
 //! Seeing a child process through to the end of its group.
 
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use careen_api::GoDuration;
 use careen_effects::process::{Child, ChildEvent, Command, Exit, Signal};
 use careen_logs::{Level, Span, Writer};
-use futures::StreamExt;
+use futures::future::{Fuse, FusedFuture, LocalBoxFuture};
+use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 
 use crate::{Environment, WorkerContext};
@@ -26,6 +28,17 @@ pub struct Process {
     span: Span,
     writer: Option<Writer>,
     keeps_output: bool,
+    stop: Stop,
+}
+
+/// How a child is stopped.
+pub struct Stop {
+    /// What runs first.
+    pub command: Option<Command>,
+    /// What then goes to its group.
+    pub signal: Signal,
+    /// How long both may take before the group is killed.
+    pub timeout: Duration,
 }
 
 /// How a child ended.
@@ -53,7 +66,14 @@ enum Phase {
 impl Process {
     /// Starts `command`. A slow stop is reported in `span`.
     pub fn spawn(env: &Environment, command: &Command, span: &Span) -> io::Result<Self> {
-        Ok(Self { child: env.effects.processes.spawn(command)?, span: span.clone(), writer: None, keeps_output: false })
+        let stop = Stop { command: None, signal: Signal::Terminate, timeout: env.settings.stop_timeout };
+        Ok(Self {
+            child: env.effects.processes.spawn(command)?,
+            span: span.clone(),
+            writer: None,
+            keeps_output: false,
+            stop,
+        })
     }
 
     /// Sends the output to the log.
@@ -68,6 +88,12 @@ impl Process {
         Self { keeps_output: true, ..self }
     }
 
+    /// Changes how it is stopped.
+    #[must_use]
+    pub fn stopped_by(self, stop: Stop) -> Self {
+        Self { stop, ..self }
+    }
+
     /// The leader's process id.
     pub fn pid(&self) -> i32 {
         self.child.pid
@@ -79,11 +105,21 @@ impl Process {
         let mut finished =
             Finished { exit: Exit::Code(-1), was_stopped: false, stdout: Vec::new(), stderr: Vec::new() };
         let (mut phase, mut deadline, mut flush_at) = (Phase::Running, None, None);
-        loop {
+        let (mut stopper, mut is_gone) = (Fuse::terminated(), false);
+        while !is_gone || (!stopper.is_terminated() && phase < Phase::Killed) {
             let next = tokio::select! {
                 biased;
                 () = cx.killed(), if phase < Phase::Killed => Phase::Killed,
-                () = cx.stopping(), if phase < Phase::Asked => Phase::Asked,
+                () = cx.stopping(), if phase < Phase::Asked => {
+                    if let Some(command) = self.stop.command.take().filter(|_| phase == Phase::Running) {
+                        stopper = run_stop_command(command, self.span.clone(), Rc::clone(&cx.env)).fuse();
+                    }
+                    Phase::Asked
+                }
+                () = &mut stopper => {
+                    self.child.group.signal(self.stop.signal);
+                    continue;
+                }
                 () = until(deadline) => match phase {
                     Phase::Running | Phase::Lingering => Phase::Asked,
                     Phase::Asked => Phase::Overdue,
@@ -94,8 +130,11 @@ impl Process {
                     flush_at = None;
                     continue;
                 }
-                event = self.next_event(phase) => match event {
-                    None => return finished,
+                event = self.next_event(phase), if !is_gone => match event {
+                    None => {
+                        is_gone = true;
+                        continue;
+                    }
                     Some(ChildEvent::Exited(exit)) => {
                         (finished.exit, finished.was_stopped) = (exit, phase > Phase::Running);
                         exited(exit);
@@ -111,8 +150,12 @@ impl Process {
                     }
                 },
             };
-            (phase, deadline) = (next, self.enter(next, &cx.env).map(|wait| Instant::now() + wait));
+            if next == Phase::Asked && stopper.is_terminated() {
+                self.child.group.signal(self.stop.signal);
+            }
+            (phase, deadline) = (next, self.enter(next, &cx.env).and_then(|wait| Instant::now().checked_add(wait)));
         }
+        finished
     }
 
     async fn next_event(&mut self, phase: Phase) -> Option<ChildEvent> {
@@ -136,14 +179,11 @@ impl Process {
 
     /// Does what a phase begins with, and tells how long it lasts.
     fn enter(&self, phase: Phase, env: &Environment) -> Option<Duration> {
-        let (timeout, pid) = (env.settings.stop_timeout, self.child.pid);
+        let (timeout, pid) = (self.stop.timeout, self.child.pid);
         match phase {
             Phase::Running => None,
             Phase::Lingering => Some(LINGER),
-            Phase::Asked => {
-                self.child.group.signal(Signal::Terminate);
-                Some(PATIENCE.min(timeout))
-            }
+            Phase::Asked => Some(PATIENCE.min(timeout)),
             Phase::Overdue => {
                 let text = format!("Waiting up to {} for process {pid} to exit...", GoDuration(timeout));
                 env.logs.message(&self.span, Level::Info, &text);
@@ -156,6 +196,16 @@ impl Process {
             }
         }
     }
+}
+
+fn run_stop_command(command: Command, span: Span, env: Rc<Environment>) -> LocalBoxFuture<'static, ()> {
+    Box::pin(async move {
+        let shown = careen_api::display_command(&command.argv);
+        env.logs.message(&span, Level::Info, &format!("Running stop cmd: {shown}"));
+        if let Err(error) = env.console(span.clone()).run(command).await {
+            env.logs.message(&span, Level::Warn, &error);
+        }
+    })
 }
 
 async fn until(deadline: Option<Instant>) {

@@ -64,6 +64,8 @@ pub trait Group: Send {
 pub enum Signal {
     /// Asks it to stop.
     Terminate,
+    /// Asks it to stop, in the way that it expects.
+    Other(careen_api::StopSignal),
     /// Ends it at once.
     Kill,
 }

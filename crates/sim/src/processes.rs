@@ -53,7 +53,7 @@ impl process::Processes for World {
 async fn live(mut shell: Shell, script: String, mut signals: UnboundedReceiver<Signal>) {
     let (world, pid, linger) = (shell.world.clone(), shell.pid, Arc::clone(&shell.linger));
     let signalled = async {
-        if signals.recv().await != Some(Signal::Terminate) {
+        if signals.recv().await.is_none_or(|signal| signal == Signal::Kill) {
             return Exit::Signal(9);
         }
         let stop = async {
@@ -62,7 +62,7 @@ async fn live(mut shell: Shell, script: String, mut signals: UnboundedReceiver<S
         };
         tokio::select! {
             biased;
-            () = async { while signals.recv().await == Some(Signal::Terminate) {} } => Exit::Signal(9),
+            () = async { while signals.recv().await.is_some_and(|signal| signal != Signal::Kill) {} } => Exit::Signal(9),
             () = stop => Exit::Signal(15),
         }
     };

@@ -11,7 +11,7 @@ use careen_logs::{Level, Span};
 use careen_runtime::{Context, Controller, Notice};
 use careen_state::RunId;
 
-use self::launch::{Launch, Progress, Role};
+use self::launch::{Launch, Progress, RESTARTING, Role};
 use self::probe::Prober;
 use self::triggers::Triggers;
 
@@ -61,11 +61,15 @@ impl Controller for CmdController {
                 self.status.state = Some(CmdState::Running(CmdStateRunning { pid, started_at: cx.env().now() }));
                 self.status.ready = self.prober.is_none();
             }
-            Event::Process(Notice::Report(Progress::Exited(exit))) => {
+            Event::Process(Notice::Report(Progress::Exited { exit, will_restart: true })) => {
+                self.wait(&format!("{RESTARTING} after {exit}"));
+            }
+            Event::Process(Notice::Report(Progress::Exited { exit, .. })) => {
                 self.end(exit.code(), if exit.code() == 0 { String::new() } else { exit.to_string() }, cx);
             }
             Event::Process(Notice::Report(Progress::Finished)) => self.finish_step(cx),
-            Event::Process(Notice::Failed(cause)) => self.fail(cause, cx),
+            Event::Process(Notice::Failed(cause)) if cause == RESTARTING => {}
+            Event::Process(Notice::Failed(cause) | Notice::Report(Progress::Refused(cause))) => self.fail(cause, cx),
             Event::Probe(Notice::Report(ready)) => self.status.ready = ready,
             Event::Probe(Notice::Failed(cause)) => {
                 cx.log(Level::Warn, &format!("[readiness probe error] {cause}"));

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{shape, words};
-use crate::{DisableSource, DisableStatus, MicroTime, RestartOnSpec, StartOnSpec};
+use crate::{DisableSource, DisableStatus, GoDuration, MicroTime, RestartOnSpec, StartOnSpec};
 
 shape! {
     /// A process on this machine.
@@ -16,6 +16,27 @@ shape! {
         restart_on?: Option<RestartOnSpec>,
         start_on?: Option<StartOnSpec>,
         disable_source?: Option<DisableSource>,
+        /// Starts it again when it ends by itself. Tilt does not have this.
+        restart_policy?: Option<RestartPolicy>,
+        /// How to stop it. Tilt does not have this.
+        stop?: Option<StopSpec>,
+    }
+
+    /// When a process that has ended is started again. The waits double from 250 ms to 30 s.
+    RestartPolicy {
+        when: RestartWhen,
+        /// How often in a row; a run of a minute or more starts the count anew. Defaults to 10.
+        max_restarts?: Option<u32>,
+    }
+
+    /// How to stop a process.
+    StopSpec {
+        /// Runs first, with the process's folder and environment, and its id in `CAREEN_PID`.
+        command?: Vec<String>,
+        /// Goes to all that is left of its group then.
+        signal?: StopSignal,
+        /// How long both may take before the group is killed. Defaults to the engine's.
+        timeout?: Option<GoDuration>,
     }
 
     /// How a process is doing.
@@ -66,6 +87,12 @@ shape! {
 }
 
 words! {
+    /// Which ends of a process are followed by another start.
+    RestartWhen { Never = "never", OnFailure = "on-failure", Always = "always" }
+
+    /// A signal that asks a process to end.
+    StopSignal { Term = "TERM", Int = "INT", Hup = "HUP", Quit = "QUIT", Usr1 = "USR1", Usr2 = "USR2", Kill = "KILL" }
+
     /// The protocol of an HTTP probe.
     URIScheme { Unset = "", Http = "HTTP", Https = "HTTPS" }
 }

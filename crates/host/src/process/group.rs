@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use careen_api::StopSignal;
 use careen_effects::process::{self, Signal};
 use nix::errno::Errno;
-use nix::sys::signal::{self as os, SIGCONT, SIGKILL, SIGTERM, killpg};
+use nix::sys::signal::{self as os, killpg};
 use nix::unistd::Pid;
 
 use super::watchdog::Ticket;
@@ -33,13 +34,18 @@ pub struct Owner(pub Arc<Group>);
 
 impl process::Group for Owner {
     fn signal(&self, signal: Signal) {
-        let signals: &[os::Signal] = match signal {
-            // A process that is suspended, as one is after reading the terminal, acts on no other signal.
-            Signal::Terminate => &[SIGTERM, SIGCONT],
-            Signal::Kill => &[SIGKILL],
+        let signal = match signal {
+            Signal::Terminate | Signal::Other(StopSignal::Term) => os::SIGTERM,
+            Signal::Kill | Signal::Other(StopSignal::Kill) => os::SIGKILL,
+            Signal::Other(StopSignal::Int) => os::SIGINT,
+            Signal::Other(StopSignal::Hup) => os::SIGHUP,
+            Signal::Other(StopSignal::Quit) => os::SIGQUIT,
+            Signal::Other(StopSignal::Usr1) => os::SIGUSR1,
+            Signal::Other(StopSignal::Usr2) => os::SIGUSR2,
         };
+        // A process that is suspended, as one is after reading the terminal, acts on a signal only once it goes on.
         if let Some((id, _)) = &*self.0.lock()
-            && let Err(error) = signals.iter().try_for_each(|signal| killpg(*id, *signal))
+            && let Err(error) = killpg(*id, signal).and_then(|()| killpg(*id, os::SIGCONT))
         {
             tracing::debug!(%error, ?id, "could not signal a process group");
         }

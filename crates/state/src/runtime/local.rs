@@ -5,6 +5,7 @@ use super::Runtime;
 pub(super) fn runtime(server: Option<&Cmd>) -> Runtime {
     let Some(server) = server else { return Runtime::Waiting("waiting-for-stop".to_owned()) };
     match &server.status.state {
+        Some(CmdState::Waiting(waiting)) if !waiting.reason.is_empty() => Runtime::Waiting(waiting.reason.clone()),
         None | Some(CmdState::Waiting(_)) => Runtime::Waiting("starting".to_owned()),
         Some(CmdState::Running(process)) => Runtime::Running {
             started: process.started_at,
