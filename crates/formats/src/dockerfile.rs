@@ -47,7 +47,10 @@ struct Mention {
 
 fn mentions(text: &str, build_args: &[String]) -> Result<Vec<Mention>, Error> {
     let given: BTreeMap<&str, &str> = build_args.iter().filter_map(|arg| arg.split_once('=')).collect();
-    let mut args = BTreeMap::new();
+    let mut args: BTreeMap<_, _> = given.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    // The parser refuses `ENTRYPOINT []`, which clears a base image's. The shell form of the same length moves no span.
+    let entrypoint = regex_lite::Regex::new(r"(?im)^([ \t]*ENTRYPOINT[ \t]+)\[").expect("a valid pattern");
+    let text = &*entrypoint.replace_all(text, "${1}x");
     let mut stages = BTreeSet::from(["scratch".to_owned()]);
     let mut in_stage = false;
     let mut found = Vec::new();
@@ -64,11 +67,14 @@ fn mentions(text: &str, build_args: &[String]) -> Result<Vec<Mention>, Error> {
             }
         };
         match &instruction {
-            Instruction::Arg(arg) if !in_stage => {
+            // Docker shows a stage's `ARG` to no `FROM`. Tilt does, and Dockerfiles that only it builds rely on that.
+            Instruction::Arg(arg) => {
                 for word in arg.arguments.value.split_whitespace() {
                     let (name, default) = word.split_once('=').unwrap_or((word, ""));
                     let value = given.get(name).map_or_else(|| expand(default, &args), |value| (*value).to_owned());
-                    args.insert(name.to_owned(), value);
+                    if !in_stage || !args.contains_key(name) {
+                        args.insert(name.to_owned(), value);
+                    }
                 }
             }
             Instruction::From(from) => {

@@ -42,6 +42,12 @@ fn base_images_leave_out_stages() {
 }
 
 #[test]
+fn an_empty_entrypoint_and_an_arg_within_a_stage_are_read() {
+    let text = "FROM a\nENTRYPOINT []\nARG NEXT\nARG LAST=c\nFROM $NEXT\nFROM $LAST\n";
+    assert_eq!(dockerfile::base_images(text, &["NEXT=b".into()]).unwrap(), ["a", "b", "c"].map(image));
+}
+
+#[test]
 fn injection_changes_only_the_image() {
     let inject = |name| dockerfile::inject(DOCKERFILE, &[], &Selector::new(image(name)), &image("new:1")).unwrap();
     assert_eq!(inject("base").unwrap(), DOCKERFILE[3..].replace("$BASE", "new:1").replace("from=base", "from=new:1"));
