@@ -162,3 +162,21 @@ fn without_an_instance_commands_say_so_and_a_stale_entry_is_removed() {
     project.careen("status").failure("Start it with `careen up`");
     assert!(!config().contains("tilt-"));
 }
+
+#[test]
+fn an_extension_that_a_client_adds_runs_until_it_is_deleted() {
+    let (project, mut up) = running();
+    project.write(
+        "repo/extra/Tiltfile",
+        "config.define_string('word')\nlocal_resource('extra', 'echo ' + config.parse()['word'])",
+    );
+    project.careen(&format!("create repo mine file://{}/repo", project.dir.display())).success();
+    project.careen("create ext --repo mine extra -- --word hello").success();
+    up.expect("extra │ hello");
+    assert!(project.careen("get ext extra -o jsonpath={.status.path}").success().ends_with("/repo/extra/Tiltfile"));
+    project.careen("trigger --wait (Tiltfile)").success();
+    project.careen("get uiresource extra").success();
+    project.careen("delete ext extra").success();
+    project.careen("wait --for=delete uiresource/extra").success();
+    project.careen("get repo mine").success();
+}

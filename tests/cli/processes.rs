@@ -122,3 +122,24 @@ local_resource('app', 'cat ready', resource_deps=['db', 'file'])"
     let stdout = ci.wait().success();
     assert!(stdout.contains("app │ all there") && !stdout.contains("WARNING"), "{stdout}");
 }
+
+#[test]
+fn a_server_is_restarted_and_stopped_as_the_tiltfile_says() {
+    let project = Project::new(
+        "def careen_only(**arguments):
+    return arguments if hasattr(sys, 'careen_version') else {}
+local_resource('a', serve_cmd='exec sh serve.sh', serve_env={'WORD': 'bye'},
+    **careen_only(serve_restart='on-failure', serve_stop_cmd='echo $WORD $CAREEN_PID', serve_stop_signal='SIGUSR1'))",
+    );
+    project.write(
+        "serve.sh",
+        "mkdir crashed && exit 3; trap 'echo got it; exit' USR1; echo $$ > pid; while :; do sleep 0.05; done",
+    );
+    let stdout = project.run(&["ci"]).success();
+    let ending = format!("a │ bye {}\n", project.pid_in("pid"));
+    assert!(
+        stdout.contains("Restarting (1 of 10)") && stdout.split_once(&ending).unwrap().1.contains("got it"),
+        "{stdout}"
+    );
+    Project::new("local_resource('a', serve_cmd='x', serve_restart='often')").run(&["ci"]).failure("`on-failure`");
+}

@@ -32,6 +32,12 @@ impl Write {
             _ if key.kind == KindName::UIResource => {
                 refuse("kind", "a UIResource only shows a resource of the Tiltfile")
             }
+            Self::Apply(_) if key.kind == KindName::Tiltfile && !exists => {
+                refuse("metadata.name", "there is one Tiltfile, which can include() others; or create an Extension")
+            }
+            Self::Delete if matches!(key.kind, KindName::Tiltfile | KindName::Session) && exists => {
+                refuse("metadata.name", "it lasts as long as the engine")
+            }
             Self::Apply(object) if object.key() != *key => refuse("metadata.name", "cannot be changed"),
             Self::Apply(object) => match object.validate() {
                 Ok(()) => Ok(Action::Apply(object)),

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use careen_api::{
-    ClusterSpec, ConfigMapSpec, Deploy, DockerPrune, FileWatchSpec, ImageMapSpec, ImageTarget, Key,
-    KubernetesApplySpec, KubernetesDiscoverySpec, LiveUpdateSpec, Project, Resource, SessionCISpec, TiltfileSpec,
-    UIButtonSpec, UIResourceSpec, names,
+    AnyObject, ClusterSpec, ConfigMapSpec, Deploy, DockerPrune, FileWatchSpec, ImageMapSpec, ImageTarget, Key,
+    KindName, KubernetesApplySpec, KubernetesDiscoverySpec, LiveUpdateSpec, Project, Resource, SessionCISpec,
+    TiltfileSpec, UIButtonSpec, UIResourceSpec, names,
 };
 
 use crate::resource::{Pending, Tracked};
@@ -28,6 +28,10 @@ pub(crate) struct Loaded {
 
 pub(crate) fn tiltfile_key() -> Key {
     Key::of::<TiltfileSpec>(names::TILTFILE)
+}
+
+fn is_extension(kind: KindName) -> bool {
+    matches!(kind, KindName::Extension | KindName::ExtensionRepo)
 }
 
 /// The objects whose specs decide what comes of an image.
@@ -69,8 +73,24 @@ impl State {
         }
     }
 
+    /// The Extensions and ExtensionRepos that clients have made, which each load of the Tiltfile runs after it.
+    pub fn added_extensions(&self) -> Vec<AnyObject> {
+        let objects =
+            [KindName::ExtensionRepo, KindName::Extension].into_iter().flat_map(|kind| self.objects.of_kind(kind));
+        objects.filter(|object| !self.loaded.objects.contains(&object.key())).cloned().collect()
+    }
+
+    /// A client has made, changed or deleted an object.
+    pub(crate) fn spec_changed(&mut self, key: &Key) {
+        if *key == tiltfile_key() {
+            self.tiltfile_applied();
+        } else if is_extension(key.kind) {
+            self.ask_for_update(&names::TILTFILE.into(), |reason| reason.config_changed = true);
+        }
+    }
+
     /// The main Tiltfile was stored, or has a new spec.
-    pub(crate) fn tiltfile_applied(&mut self) {
+    fn tiltfile_applied(&mut self) {
         let name = Name::from(names::TILTFILE);
         if self.resources.contains_key(&name) {
             return self.ask_for_update(&name, |reason| reason.args_changed = true);
@@ -105,8 +125,13 @@ impl State {
                 object.set_spec(stored);
             }
         }
+        // The load has acted on extensions, and so gives their statuses. Those that a client made stay the client's.
+        let statuses: Vec<_> =
+            objects.iter().filter(|it| is_extension(it.kind())).map(|it| (it.key(), it.status())).collect();
+        objects.retain(|object| !is_extension(object.kind()) || object.metadata().uid.is_empty());
         let mut keys = std::mem::take(&mut self.loaded.objects);
         let changed = self.replace_owned(&tiltfile_key(), &mut keys, objects);
+        statuses.into_iter().for_each(|(key, status)| self.set_status(&key, status));
         self.loaded =
             Loaded { is_done: true, max_parallel_updates, ci, docker_prune, objects: keys, users: BTreeMap::new() };
 
@@ -118,6 +143,7 @@ impl State {
                 previous.remove(&name).unwrap_or_else(|| Tracked::new(Arc::clone(&spec), self.new_uid(), self.now));
             let old = std::mem::replace(&mut tracked.spec, Arc::clone(&spec));
             let is_changed = (&old.deploy, &old.images, &old.watches) != (&spec.deploy, &spec.images, &spec.watches)
+                || old.fingerprint != spec.fingerprint
                 || inputs(&spec).any(|key| changed.contains(&key));
             let is_stale = is_changed && tracked.progress.has_started;
             (tracked.order, tracked.selected) = (index + 1, enabled.contains(&spec.name));

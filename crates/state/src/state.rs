@@ -64,7 +64,10 @@ impl State {
         self.now = now;
         match action {
             Action::Apply(object) => self.apply(object),
-            Action::Delete(key) => self.delete(&key),
+            Action::Delete(key) => {
+                self.delete(&key);
+                self.spec_changed(&key);
+            }
             Action::SetStatus(key, status) => self.set_status(&key, status),
             Action::Report { key, uid, generation, status } => self.report(&key, &uid, generation, status),
             Action::SetChildren { owner, children } => self.set_children(&owner, children),
@@ -99,8 +102,8 @@ impl State {
             self.take_trigger_queue(&mut Arc::make_mut(map).spec);
         }
         let key = object.key();
-        if self.put(object) && key == crate::project::tiltfile_key() {
-            self.tiltfile_applied();
+        if self.put(object) {
+            self.spec_changed(&key);
         }
     }
 

@@ -1,9 +1,10 @@
 //! Finds extensions, and fetches their repositories.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use careen_api::names::{self, annotation};
-use careen_api::{AnyObject, ExtensionRepoSpec, ExtensionSpec, Key, Kind, KindName, Object, Project};
+use careen_api::{AnyObject, ExtensionRepoSpec, ExtensionSpec, ExtensionStatus, Key, Kind, KindName, Object, Project};
 use careen_starlark::{Result, bail, did_you_mean};
 
 use crate::loader::{Loader, Session};
@@ -38,14 +39,45 @@ pub fn locate(loader: &Loader<'_>, module: &str) -> Result<String> {
         let spec = ExtensionRepoSpec { url: DEFAULT_REPOSITORY.into(), ..ExtensionRepoSpec::default() };
         Object::new(&extension.repo_name, spec).into()
     });
-    tiltfile(loader, &extension, &spec_of(repository))
+    let repository = spec_of(repository);
+    let file = tiltfile(loader, &extension, &repository);
+    note_outcome(objects.values_mut(), &name, &extension.repo_name, &file);
+    file.map(|found| found.file)
+}
+
+/// Where an extension is on disk.
+struct Found {
+    root: String,
+    file: String,
+}
+
+/// Gives an Extension and its ExtensionRepo their statuses.
+fn note_outcome<'a>(
+    objects: impl Iterator<Item = &'a mut AnyObject>,
+    name: &str,
+    repository: &str,
+    found: &Result<Found>,
+) {
+    for object in objects {
+        match (object, found) {
+            (AnyObject::Extension(it), _) if it.name() == name => {
+                let path = found.as_ref().map(|found| found.file.clone()).unwrap_or_default();
+                let error = found.as_ref().err().map(ToString::to_string).unwrap_or_default();
+                Arc::make_mut(it).status = ExtensionStatus { path, error };
+            }
+            (AnyObject::ExtensionRepo(it), Ok(found)) if it.name() == repository => {
+                Arc::make_mut(it).status.path.clone_from(&found.root);
+            }
+            _ => {}
+        }
+    }
 }
 
 fn spec_of<S: Kind>(object: &AnyObject) -> S {
     S::cast(object).map(|object| object.spec.clone()).unwrap_or_default()
 }
 
-fn tiltfile(session: &Session<'_>, extension: &ExtensionSpec, repository: &ExtensionRepoSpec) -> Result<String> {
+fn tiltfile(session: &Session<'_>, extension: &ExtensionSpec, repository: &ExtensionRepoSpec) -> Result<Found> {
     let root =
         checkout(session, repository).map_err(|error| format!("extension repo {}: {error}", extension.repo_name))?;
     let file = path::join([&root, &repository.git_subpath, &extension.repo_path, "Tiltfile"]);
@@ -57,7 +89,7 @@ fn tiltfile(session: &Session<'_>, extension: &ExtensionSpec, repository: &Exten
         let siblings = siblings.iter().filter_map(|(entry, _)| entry.file_name()?.to_str());
         bail!("no extension tiltfile found at {file}{}", did_you_mean(path::name(&extension.repo_path), "", siblings));
     }
-    Ok(file)
+    Ok(Found { root, file })
 }
 
 /// The folder of a repository. It is fetched once a run, and the last copy serves while its server cannot be reached.
@@ -131,8 +163,11 @@ pub fn run_unloaded(session: &Session<'_>, project: &mut Project) -> Result<()> 
             Some(repository) => tiltfile(session, &extension, &repository.spec),
             None => Err(format!("extension repo not found: {}", extension.repo_name).into()),
         };
+        note_outcome(project.objects.iter_mut(), &name, &extension.repo_name, &file);
         match file {
-            Ok(file) => absorb(project, Loader::new(session, file, &extension.args, false).run()?, &name)?,
+            Ok(Found { file, .. }) => {
+                absorb(project, Loader::new(session, file, &extension.args, false).run()?, &name)?
+            }
             Err(error) => session.warn(&format!("Skipping the extension {name}: {error}")),
         }
     }

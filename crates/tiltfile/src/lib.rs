@@ -22,7 +22,7 @@ use std::{fmt, io};
 
 pub use builtins::names as builtin_names;
 pub use cache::Cache;
-use careen_api::{ConfigFiles, Project};
+use careen_api::{AnyObject, ConfigFiles, Project};
 use careen_effects::files::Files;
 use careen_effects::kubernetes::Context;
 use careen_effects::process::{Command, EnvChanges, Exit};
@@ -44,6 +44,8 @@ pub struct Request {
     pub cwd: PathBuf,
     /// Setting it makes the load fail promptly.
     pub interrupt: Arc<AtomicBool>,
+    /// Extensions and ExtensionRepos to run after the Tiltfile. They come back in the project, with their statuses.
+    pub extensions: Vec<AnyObject>,
     /// What earlier loads have worked out.
     pub cache: Cache,
 }

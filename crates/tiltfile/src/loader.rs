@@ -1,11 +1,12 @@
 //! Runs a Tiltfile and the files that it loads.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
-use careen_api::{ConfigFiles, IgnoreDef, Project};
+use careen_api::{AnyObject, ConfigFiles, IgnoreDef, Project};
 use careen_effects::kubernetes::Context;
 use careen_logs::Level;
 use careen_starlark::{Args, Embedder, Error, Globals, Result, Thread, Value, bail};
@@ -44,6 +45,8 @@ impl<'a> Session<'a> {
         let patterns = self.read_ignore_file(&path::join([&base_path, ".tiltignore"]))?.unwrap_or_default();
         self.ignore(base_path, patterns);
         let mut project = Loader::new(self, main, &self.request.args, true).run()?;
+        let taken: BTreeSet<_> = project.objects.iter().map(AnyObject::key).collect();
+        project.objects.extend(self.request.extensions.iter().filter(|it| !taken.contains(&it.key())).cloned());
         extension::run_unloaded(self, &mut project)?;
         Ok(project)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use careen_api::{ConfigFiles, KubernetesClusterConnection, Project, TiltfileSpec};
+use careen_api::{AnyObject, ConfigFiles, KubernetesClusterConnection, Project, TiltfileSpec};
 use careen_effects::Effects;
 use careen_effects::files::Files;
 use careen_effects::kubernetes::Context;
@@ -57,8 +57,13 @@ impl Drop for Interrupt {
     }
 }
 
-/// Runs a Tiltfile, and logs in `span`. If it succeeds, children get the environment that it set.
-pub async fn evaluate<R>(spec: &TiltfileSpec, span: &Span, cx: &WorkerContext<R>) -> Evaluation {
+/// Runs a Tiltfile and then `extensions`, and logs in `span`. If it succeeds, children get the environment that it set.
+pub async fn evaluate<R>(
+    spec: &TiltfileSpec,
+    extensions: &[AnyObject],
+    span: &Span,
+    cx: &WorkerContext<R>,
+) -> Evaluation {
     let (env, started, reads) = (&cx.env, Instant::now(), Reads::default());
     let interrupt = Interrupt(Arc::default());
     let request = Request {
@@ -68,6 +73,7 @@ pub async fn evaluate<R>(spec: &TiltfileSpec, span: &Span, cx: &WorkerContext<R>
         env: env.settings.env.clone(),
         cwd: env.settings.dir.clone(),
         interrupt: Arc::clone(&interrupt.0),
+        extensions: extensions.to_vec(),
         cache: Cache::clone(&env.service()),
     };
     env.logs.message(span, Level::Info, &format!("Loading Tiltfile at: {}", request.path.display()));

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use careen_api::names::{self, annotation};
 use careen_api::{
-    ConfigFiles, FileWatch, FileWatchSpec, MicroTime, Project, Tiltfile, TiltfileSpec, TiltfileState,
+    AnyObject, ConfigFiles, FileWatch, FileWatchSpec, MicroTime, Project, Tiltfile, TiltfileSpec, TiltfileState,
     TiltfileStateRunning, TiltfileStateTerminated, TiltfileStatus,
 };
 use careen_logs::Span;
 use careen_runtime::{Context, Controller, Failure, Latest, Notice, Worker, WorkerContext};
-use careen_state::{Action, CANCELLED, RunId};
+use careen_state::{Action, CANCELLED, RunId, State};
 
 pub use self::evaluator::{Evaluation, IN_TILTFILE, evaluate};
 
@@ -29,6 +29,7 @@ pub struct TiltfileController {
 struct Load {
     run: RunId,
     spec: TiltfileSpec,
+    extensions: Vec<AnyObject>,
     span: Span,
     started_at: MicroTime,
     /// Set once the files that the load read are watched.
@@ -51,7 +52,9 @@ impl Controller for TiltfileController {
         }
         if let Some(grant) = grant.filter(|_| self.load.is_none()) {
             let (spec, span, started_at) = (tiltfile.spec.clone(), grant.span.clone(), cx.env().now());
-            self.load = Some(Load { run: grant.run, spec, span, started_at, is_watched: Latest::default() });
+            let extensions = cx.read(tiltfile.key(), State::added_extensions);
+            self.load =
+                Some(Load { run: grant.run, spec, extensions, span, started_at, is_watched: Latest::default() });
             self.is_evaluated = false;
             self.status.state = Some(TiltfileState::Running(TiltfileStateRunning { reasons: Vec::new(), started_at }));
         }
@@ -125,7 +128,7 @@ impl Worker for Load {
     const STOPS_ITSELF: bool = true;
 
     async fn run(&self, (): &mut (), cx: &WorkerContext<Progress>) -> Result<(), Failure> {
-        let Evaluation { files, result, reads } = evaluate(&self.spec, &self.span, cx).await;
+        let Evaluation { files, result, reads } = evaluate(&self.spec, &self.extensions, &self.span, cx).await;
         cx.report(Progress::Evaluated { files, is_whole: result.is_ok() });
         tokio::select! {
             biased;

@@ -2,7 +2,10 @@
 
 use std::path::{self, PathBuf};
 
-use careen_engine::api::{AnyObject, Cmd, CmdSpec, FileWatch, FileWatchSpec, IgnoreDef, RestartOnSpec};
+use careen_engine::api::{
+    AnyObject, Cmd, CmdSpec, Extension, ExtensionRepo, ExtensionRepoSpec, ExtensionSpec, FileWatch, FileWatchSpec,
+    IgnoreDef, RestartOnSpec,
+};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -51,6 +54,30 @@ enum Shortcut {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
     },
+    /// Register a repository of extensions
+    Repo {
+        /// The git ref to use
+        #[arg(long = "ref", default_value = "")]
+        pin: String,
+        /// The ExtensionRepo's name
+        name: String,
+        /// Its address, with https:// or file://
+        url: String,
+    },
+    /// Run an extension after the Tiltfile
+    Ext {
+        /// The ExtensionRepo that it is in
+        #[arg(long, default_value = "default")]
+        repo: String,
+        /// Its folder there, if that is not its name
+        #[arg(long)]
+        path: Option<String>,
+        /// The Extension's name
+        name: String,
+        /// Its arguments
+        #[arg(trailing_var_arg = true)]
+        args: Vec<String>,
+    },
 }
 
 impl Create {
@@ -77,6 +104,13 @@ impl Shortcut {
                     CmdSpec { args: command, dir: absolute(workdir)?, env, restart_on, ..CmdSpec::default() },
                 )
                 .into()
+            }
+            Self::Repo { pin, name, url } => {
+                ExtensionRepo::new(name, ExtensionRepoSpec { url, r#ref: pin, ..Default::default() }).into()
+            }
+            Self::Ext { repo, path, name, args } => {
+                Extension::new(&name, ExtensionSpec { repo_name: repo, repo_path: path.unwrap_or(name.clone()), args })
+                    .into()
             }
             Self::Filewatch { ignore, name, paths } => {
                 let ignores = Some(IgnoreDef { base_path: absolute(".".into())?, patterns: ignore });

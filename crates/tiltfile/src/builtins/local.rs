@@ -1,9 +1,11 @@
 //! Commands on this machine: while loading, and as resources.
 
-use careen_starlark::{Args, Result, Value, bail};
+use careen_api::{GoDuration, RestartPolicy, StopSpec};
+use careen_starlark::{Arg, Args, Result, Value, bail};
+use serde::de::DeserializeOwned;
 
 use super::{Call, DONE, Functions, resource};
-use crate::argument::{Loose, bytes_of, check_name};
+use crate::argument::{Loose, bytes_of, check_name, text_of};
 use crate::plan::Local;
 use crate::wrapped::{self, blob};
 
@@ -43,9 +45,11 @@ fn local_resource(call: &mut Call<'_, '_>, args: Args, is_parallel: bool) -> Res
     let [
         name, cmd, deps, trigger_mode, resource_deps, ignore, auto_init, serve_cmd, cmd_bat, serve_cmd_bat,
         allow_parallel, links, labels, env, serve_env, readiness_probe, dir, serve_dir,
+        restart, max_restarts, stop_cmd, stop_signal, stop_timeout,
     ] = args.bind(1, [
         "name", "cmd", "deps", "trigger_mode", "resource_deps", "ignore", "auto_init", "serve_cmd", "cmd_bat",
         "serve_cmd_bat", "allow_parallel", "links", "labels", "env", "serve_env", "readiness_probe", "dir", "serve_dir",
+        "serve_restart", "serve_max_restarts", "serve_stop_cmd", "serve_stop_signal", "serve_stop_timeout",
     ])?;
     let name = name.text()?;
     check_name(&name)?;
@@ -64,6 +68,13 @@ fn local_resource(call: &mut Call<'_, '_>, args: Args, is_parallel: bool) -> Res
         }
         (None, None) => {}
     }
+    let (restart_policy, stop) =
+        (restart_policy(&restart, &max_restarts)?, stop([&stop_cmd, &stop_signal, &stop_timeout])?);
+    match &mut serve {
+        Some(serve) => (serve.restart_policy, serve.stop) = (restart_policy, stop),
+        None if restart_policy.is_some() || stop.is_some() => bail!("there is no serve_cmd to restart or to stop"),
+        None => {}
+    }
     let local = Local {
         allow_parallel: allow_parallel.or(is_parallel)? || update.is_none(),
         update,
@@ -77,4 +88,26 @@ fn local_resource(call: &mut Call<'_, '_>, args: Args, is_parallel: bool) -> Res
     plan.check_name_is_free(&name)?;
     plan.locals.insert(name, local);
     DONE
+}
+
+/// One of an enum's words on the wire.
+fn word<T: DeserializeOwned>(text: &str) -> Result<T> {
+    Ok(serde_json::from_value(text.into()).map_err(|error| error.to_string())?)
+}
+
+fn restart_policy(when: &Arg, max_restarts: &Arg) -> Result<Option<RestartPolicy>> {
+    let max_restarts = max_restarts.is_set().then(|| max_restarts.get::<u32>()).transpose()?;
+    match when.maybe(|value| word(&text_of(value)?))? {
+        None if max_restarts.is_some() => bail!("serve_max_restarts needs serve_restart='on-failure' or 'always'"),
+        when => Ok(when.map(|when| RestartPolicy { when, max_restarts })),
+    }
+}
+
+fn stop([command, signal, timeout]: [&Arg; 3]) -> Result<Option<StopSpec>> {
+    let stop = StopSpec {
+        command: if command.is_set() { command.unix_command()? } else { Vec::new() },
+        signal: signal.maybe(|value| word(text_of(value)?.trim_start_matches("SIG")))?.unwrap_or_default(),
+        timeout: timeout.maybe(|value| Ok(text_of(value)?.parse::<GoDuration>()?))?,
+    };
+    Ok([command, signal, timeout].iter().any(|arg| arg.is_set()).then_some(stop))
 }

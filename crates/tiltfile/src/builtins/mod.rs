@@ -89,6 +89,7 @@ const CONSTANTS: &[(&str, Constant)] = &[
     ("os.environ", |session, _| Value::object(session.env.clone())),
     ("os.name", |_, _| if cfg!(windows) { "nt" } else { "posix" }.into()),
     ("sys.argv", |_, _| Value::list(std::env::args_os().map(|arg| arg.into_encoded_bytes()))),
+    ("sys.careen_version", |_, _| env!("CARGO_PKG_VERSION").into()),
     ("sys.executable", |_, _| {
         std::env::current_exe().ok().map(|file| file.into_os_string().into_encoded_bytes()).into()
     }),
