@@ -1,5 +1,6 @@
-//! The real kubectl and the real Tilt as clients of Careen's API.
+//! Clients: the real kubectl and Tilt against Careen's API, and Careen's own tools.
 
+use crate::bed::Bed;
 use crate::support::{Project, Running};
 
 const OBJECTS: &str = "apiVersion: tilt.dev/v1alpha1
@@ -71,4 +72,52 @@ fn tilt_drives_careen() {
     up.expect("Resource \"a\" enabled.").expect("a │ up");
     project.sh("tilt args -- a");
     up.expect("Tilt Args");
+}
+
+#[test]
+fn a_forward_to_a_service_follows_its_ready_pods_and_named_port() {
+    let bed = Bed::new(
+        "deployment('web', script='hostname > index.html; exec httpd -f -p 8000', ports=[{'name': 'http', 'containerPort': 8000}])
+declare('v1', 'Service', 'front', spec={'selector': {'app': 'web'}, 'ports': [{'port': 80, 'targetPort': 'http'}]})
+declare('v1', 'ConfigMap', 'door')
+k8s_resource(new_name='door', objects=['door'], port_forwards=port_forward(PORT, 80, service='front'))",
+    );
+    let _up = bed.up();
+    for _ in 0..2 {
+        bed.until("kubectl get pods --no-headers | grep -c '1/1 *Running'", "1");
+        let pod = bed.shell("kubectl get pods -o 'jsonpath={.items[0].metadata.name}'");
+        bed.until_served("", &format!("{pod}\n"));
+        bed.shell(&format!("kubectl delete pod {pod}"));
+    }
+}
+
+#[test]
+fn the_tools_reach_the_pod_the_cluster_and_docker() {
+    let bed = Bed::new(
+        "docker_build(NAME, '.', only=['word'])\ndeployment('web', NAME, 'exec sleep 600')\ndocker_prune_settings(disable=True, keep_recent=1, max_age_mins=1)",
+    );
+    bed.write("Dockerfile", "FROM busybox\nCOPY word /\n");
+    for word in ["old", "new"] {
+        bed.write("word", format!("{} {word}", bed.name));
+        bed.ci();
+    }
+    let careen = env!("CARGO_BIN_EXE_careen");
+    let up = bed.up();
+    bed.until(&format!("echo cat /word | {careen} alpha shell web"), &format!("{} new", bed.name));
+    up.stop().success();
+
+    let doctor = bed.careen("doctor").wait().success();
+    assert!(
+        doctor.contains("- Context: kind-bed") && doctor.contains("- Server Version: 20.") && !doctor.contains("Error"),
+        "{doctor}"
+    );
+    let builds = || {
+        bed.shell(&format!(
+            "{careen} docker -- images --format '{{{{.Repository}}}}:{{{{.Tag}}}}' | grep -c $NAME:tilt-"
+        ))
+    };
+    assert_eq!(builds(), "2");
+    // A minute is the least age that a Tiltfile can ask for.
+    bed.until(&format!("sleep 3; {careen} docker-prune | tail -1"), "Old builds removed: 1");
+    assert_eq!(builds(), "1");
 }

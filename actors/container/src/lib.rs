@@ -3,11 +3,14 @@
 mod compose;
 mod image;
 mod live_update;
+mod tools;
 
 use careen_api::{ClusterSpec, IgnoreDef};
 use careen_effects::clusters::{Connection, Connections};
 use careen_formats::ignore::Rules;
 use careen_runtime::{Context, Controller, Registry};
+
+pub use self::tools::{docker_env, prune_project};
 
 /// Adds this crate's controllers.
 pub fn register(registry: &mut Registry) {

@@ -35,6 +35,22 @@ pub struct Settings {
     pub stop_timeout: Duration,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            dir: PathBuf::from("."),
+            env: BTreeMap::new(),
+            child_env: EnvChanges::new(),
+            subcommand: "up".to_owned(),
+            kubernetes: KubernetesClusterConnection::default(),
+            host: "localhost".to_owned(),
+            live_update: true,
+            debounce: Duration::from_millis(15),
+            stop_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
 /// What all the actors of an engine share.
 pub struct Environment {
     /// The outside world.

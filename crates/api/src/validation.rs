@@ -108,7 +108,7 @@ impl Validate for LiveUpdateSpec {
 
 impl Validate for PortForwardSpec {
     fn validate(&self) -> Checked {
-        require(self.pod_name.is_empty(), "spec.podName")?;
+        require(self.pod_name.is_empty() && self.forwards.iter().all(|it| it.service.is_empty()), "spec.podName")?;
         require(self.forwards.is_empty(), "spec.forwards")?;
         let mut taken = BTreeSet::new();
         for (at, Forward { local_port, container_port, .. }) in self.forwards.iter().enumerate() {

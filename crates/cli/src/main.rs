@@ -8,10 +8,8 @@ mod output;
 mod run;
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use careen_engine::api::TILT_VERSION;
 use careen_engine::logs::Level;
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -56,10 +54,9 @@ enum Command {
     #[command(flatten)]
     Objects(objects::Command),
     /// Run `docker` as Careen's own builds would reach it
-    Docker {
-        /// The arguments for `docker`, after `--`
-        args: Vec<String>,
-    },
+    Docker(run::Docker),
+    /// Remove old builds of the Tiltfile's images
+    DockerPrune(run::DockerPrune),
     /// Show which Docker engine and cluster Careen would use
     Doctor(doctor::Doctor),
     /// Print a script that completes commands in a shell
@@ -135,10 +132,8 @@ fn execute(Cli { command, verbosity }: Cli) -> anyhow::Result<ExitCode> {
         Command::Down(down) => down.run(verbosity.level())?,
         Command::Control(command) => block_on(command.run())?,
         Command::Objects(command) => block_on(command.run())?,
-        Command::Docker { args } => {
-            let error = std::process::Command::new("docker").args(args).env("DOCKER_BUILDKIT", "1").exec();
-            return Err(error).context("cannot run docker");
-        }
+        Command::Docker(docker) => docker.run()?,
+        Command::DockerPrune(prune) => prune.run(verbosity.level())?,
         Command::Doctor(doctor) => block_on(doctor.run())?,
         Command::Completion { shell } => {
             let called =

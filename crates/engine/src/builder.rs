@@ -36,17 +36,7 @@ pub struct Builder {
 impl Builder {
     pub(crate) fn new() -> Self {
         let env = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut settings = Settings {
-            dir: PathBuf::from("."),
-            env: env.collect(),
-            child_env: Default::default(),
-            subcommand: "up".to_owned(),
-            kubernetes: KubernetesClusterConnection::default(),
-            host: "localhost".to_owned(),
-            live_update: true,
-            debounce: Duration::from_millis(15),
-            stop_timeout: Duration::from_secs(30),
-        };
+        let mut settings = Settings { env: env.collect(), ..Settings::default() };
         let unset = NON_INTERACTIVE.iter().filter(|(name, _)| !settings.env.contains_key(*name));
         settings.child_env = unset.map(|&(name, value)| (name.to_owned(), Some(value.to_owned()))).collect();
         let (log_level, retention) = (Level::Info, Retention::default());

@@ -3,16 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use careen_api::{Project, TiltfileSpec, names};
-use careen_cluster::DownOptions;
-use careen_logs::{Hub, Source, Span};
-use careen_runtime::{Environment, StoreHandle, WorkerContext};
+use careen_logs::Hub;
+use careen_runtime::{Environment, StoreHandle};
 use careen_state::{Action, State};
 use futures::FutureExt;
 use futures::channel::{mpsc, oneshot};
 
 use crate::system::{Job, Thread};
-use crate::{Builder, Error, Evaluation};
+use crate::{Builder, Error};
 
 /// A running engine. Clones share it, and dropping the last one stops it and waits until no child is left.
 #[derive(Clone)]
@@ -41,28 +39,6 @@ impl Engine {
             None => state.is_stopping().then_some(Err(Error::Stopped)),
         };
         self.until(outcome).await?
-    }
-
-    /// Runs a Tiltfile and returns what it asks for, without acting on it.
-    pub async fn evaluate(&self, tiltfile: &str, args: &[String]) -> Result<Evaluation, Error> {
-        let spec = TiltfileSpec { path: tiltfile.to_owned(), args: args.to_vec(), ..TiltfileSpec::default() };
-        let span = Span::new(names::TILTFILE, "tiltfile:evaluate", Source::Build);
-        self.job(async move |env| careen_project::evaluate(&spec, &[], &span, &WorkerContext::alone(env)).await).await
-    }
-
-    /// Deletes what a project has put in the cluster and in Docker, but for namespaces and volumes unless told to.
-    pub async fn down(&self, project: Project, delete_namespaces: bool, delete_volumes: bool) -> Result<(), Error> {
-        let down = async move |env: Rc<Environment>| {
-            let options = DownOptions {
-                kubernetes: env.settings.kubernetes.clone(),
-                delete_namespaces,
-                delete_volumes,
-                env: env.settings.env.clone(),
-                child_env: env.child_env(),
-            };
-            careen_cluster::down(&env.effects, &project, &options, &env.logs).await
-        };
-        self.job(down).await?.map_err(Error::Failed)
     }
 
     /// Starts to stop everything, each resource before those that it depends on. What is in a cluster stays there.

@@ -22,6 +22,7 @@ mod error;
 mod objects;
 mod resources;
 mod system;
+mod tools;
 mod watch;
 
 pub use builder::Builder;

@@ -41,12 +41,16 @@ pub(super) fn forward(
         let is_over = pod.deleting || matches!(&*pod.phase, "Succeeded" | "Failed");
         (!is_over, pod.is_ready(), !pod.outdated, pod.phase == "Running", pod.created_at, &pod.name)
     });
-    let Some(pod) = best else { return last };
+    // A forward to a Service needs no pod of the resource's own.
+    let nobody =
+        Pod { namespace: spec.watches.first().map(|it| it.namespace.clone()).unwrap_or_default(), ..Pod::default() };
+    let has_service = template.forwards.iter().any(|forward| !forward.service.is_empty());
+    let Some(pod) = best.or(has_service.then_some(&nobody)) else { return last };
     let declared: Vec<_> = pod.containers.iter().flat_map(|container| &container.ports).copied().collect();
     // A lone number means that port if the pod declares it or none at all, and otherwise the first that it declares.
     let complete = |forward: &Forward| {
         let container_port = match (forward.container_port, declared.first()) {
-            (0, Some(&first)) if !declared.contains(&forward.local_port) => first,
+            (0, Some(&first)) if forward.service.is_empty() && !declared.contains(&forward.local_port) => first,
             (0, _) => forward.local_port,
             (given, _) => given,
         };

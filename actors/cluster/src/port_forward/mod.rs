@@ -3,23 +3,29 @@
 //! A listener depends only on its own address, so it stays bound while the pod and the cluster come and go.
 
 mod listen;
+mod service;
 
 use std::collections::BTreeMap;
 
 use careen_api::{Forward, ForwardStatus, PortForward, PortForwardSpec, PortForwardStatus};
 use careen_effects::clusters::Kubernetes;
-use careen_effects::kubernetes::Watched;
+use careen_effects::kubernetes::{ObjectRef, Watched};
+use careen_formats::kubernetes::Object;
 use careen_logs::Level;
 use careen_runtime::{Context, Controller, Latest, Notice};
 
 use self::listen::{Listen, Report, Route, Target};
+use self::service::Lookup;
 use crate::cluster;
 use crate::watch::{Bell, Topic, Watches};
 
 #[derive(Default)]
 pub(crate) struct PortForwardController {
     bell: Bell,
-    route: Option<Route>,
+    /// The routes in use, which forwards to one pod share.
+    routes: Vec<Route>,
+    /// Each Service as last read, or why it could not be.
+    services: BTreeMap<String, Result<Box<Object>, String>>,
     listeners: BTreeMap<String, Listener>,
 }
 
@@ -33,6 +39,7 @@ struct Listener {
 pub(crate) enum Event {
     News,
     Listener(String, Notice<Report>),
+    Service(String, Notice<Box<Object>>),
 }
 
 impl Controller for PortForwardController {
@@ -42,17 +49,20 @@ impl Controller for PortForwardController {
     fn reconcile(&mut self, object: &PortForward, cx: &mut Context<Self>) {
         cx.keep("news", self.bell.clone(), |_| Event::News);
         let connection = cluster::kubernetes(cx, &object.spec.cluster);
-        let route = connection.clone().ok_or_else(|| "the cluster is not connected".to_owned());
-        let route = route.and_then(|connection| self.route(&object.spec, connection, cx));
-        self.route = route.clone().ok();
-
+        let mut routes = Vec::new();
         let mut old = std::mem::take(&mut self.listeners);
         let mut forward_statuses = Vec::new();
-        for (index, Forward { local_port, container_port, host, .. }) in object.spec.forwards.iter().enumerate() {
+        for (index, forward @ Forward { local_port, container_port, host, .. }) in
+            object.spec.forwards.iter().enumerate()
+        {
+            let way = connection.as_ref().ok_or_else(|| "the cluster is not connected".to_owned());
+            let way = way.and_then(|connection| self.way(&object.spec, forward, connection, cx));
+            let (port, route) = (way.as_ref().map_or(0, |(_, port)| *port), way.map(|(route, _)| route));
+            routes.extend(route.clone());
             let host = if host.is_empty() { &cx.env().settings.host } else { host }.clone();
             let key = if *local_port == 0 { format!("any:{index}") } else { format!("port:{local_port}") };
             let mut listener = old.remove(&key).unwrap_or_default();
-            let target = Target { connection: connection.clone(), route: route.clone(), port: *container_port as u16 };
+            let target = Target { connection: connection.clone(), route: route.clone(), port };
             if listener.is_bound && listener.target.get() != target {
                 listener.status.error.clear();
             }
@@ -71,12 +81,18 @@ impl Controller for PortForwardController {
             cx.keep(&key, worker, move |notice| Event::Listener(name.clone(), notice));
             self.listeners.insert(key, listener);
         }
+        self.routes = routes;
         forward_statuses.sort_by_key(|status| (status.container_port, status.local_port));
         cx.set_status(&PortForwardStatus { forward_statuses });
     }
 
     fn handle(&mut self, event: Event, cx: &mut Context<Self>) {
-        let Event::Listener(key, notice) = event else { return };
+        let (key, notice) = match event {
+            Event::News => return,
+            Event::Service(name, Notice::Report(service)) => return drop(self.services.insert(name, Ok(service))),
+            Event::Service(name, Notice::Failed(error)) => return drop(self.services.insert(name, Err(error))),
+            Event::Listener(key, notice) => (key, notice),
+        };
         let Some(Listener { status, is_bound, .. }) = self.listeners.get_mut(&key) else { return };
         let error = match notice {
             Notice::Report(Report::Bound { port, addresses }) => {
@@ -104,25 +120,40 @@ impl Controller for PortForwardController {
 }
 
 impl PortForwardController {
-    /// The way to the pod, or why there is none now.
-    fn route(&self, spec: &PortForwardSpec, connection: Kubernetes, cx: &Context<Self>) -> Result<Route, String> {
+    /// The way to a forward's pod and the port there, or why there is none now.
+    fn way(
+        &mut self,
+        spec: &PortForwardSpec,
+        forward: &Forward,
+        connection: &Kubernetes,
+        cx: &mut Context<Self>,
+    ) -> Result<(Route, u16), String> {
         let namespace =
             if spec.namespace.is_empty() { &connection.client.context().namespace } else { &spec.namespace };
         let watched = cx.env().service::<Watches>().namespace(&spec.cluster, namespace, &[Watched::Pods]);
-        watched.listen(Topic::Pod(spec.pod_name.clone()), &self.bell);
-        let pod = match watched.pod(&spec.pod_name) {
+        let (name, port) = if forward.service.is_empty() {
+            (spec.pod_name.clone(), forward.container_port as u16)
+        } else {
+            let (service, name) =
+                (ObjectRef::new("v1", "Service", namespace, &forward.service), forward.service.clone());
+            let lookup = Lookup { connection: connection.clone(), service };
+            cx.keep(&format!("service:{name}"), lookup, move |notice| Event::Service(name.clone(), notice));
+            watched.listen(Topic::AnyPod, &self.bell);
+            let service = self.services.get(&forward.service).ok_or("the Service has not been read yet")?;
+            service::backend(service.as_ref()?, forward.container_port, &watched)?
+        };
+        watched.listen(Topic::Pod(name.clone()), &self.bell);
+        let pod = match watched.pod(&name) {
             Some(pod) if pod.object.text("/status/phase") == "Running" => pod.object.uid().to_owned(),
             // A user may be allowed to forward to a pod, but not to watch it.
-            None if matches!(watched.listing(Watched::Pods, &self.bell), Some(Err(_))) => {
-                format!("{namespace}/{}", spec.pod_name)
-            }
-            _ => return Err(format!("the pod {} is not running", spec.pod_name)),
+            None if matches!(watched.listing(Watched::Pods, &self.bell), Some(Err(_))) => format!("{namespace}/{name}"),
+            _ => return Err(format!("the pod {name} is not running")),
         };
-        let known = self.route.clone().filter(|route| route.pod == pod && route.connection == connection);
-        Ok(known.unwrap_or_else(|| Route {
-            tunnels: connection.client.tunnels(namespace, &spec.pod_name),
-            connection: connection.clone(),
-            pod,
-        }))
+        if let Some(known) = self.routes.iter().find(|route| route.pod == pod && route.connection == *connection) {
+            return Ok((known.clone(), port));
+        }
+        let route = Route { tunnels: connection.client.tunnels(namespace, &name), connection: connection.clone(), pod };
+        self.routes.push(route.clone());
+        Ok((route, port))
     }
 }

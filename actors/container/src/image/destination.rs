@@ -8,6 +8,7 @@ use std::time::Duration;
 use careen_api::{Cluster, ClusterImageNeeds, ClusterSpec, RegistryHosting};
 use careen_effects::clusters::{Connection, Docker, Kubernetes};
 use careen_effects::docker::Engine;
+use careen_effects::kubernetes;
 use careen_effects::process::Command;
 use careen_formats::image::{Reference, flatten};
 use careen_runtime::{Console, Context, Controller, Environment};
@@ -106,7 +107,10 @@ impl Destination {
         if let Some((_, builder)) = last.as_ref().filter(|(connection, _)| *connection == self.connection) {
             return Ok(builder.clone());
         }
-        let env = self.minikube_env().await;
+        let env = match self.kubernetes().filter(|it| it.runs_docker) {
+            Some(connection) => minikube_env(&self.env, &self.console, connection.client.context()).await,
+            None => BTreeMap::new(),
+        };
         let engine = timeout(CONNECTING, self.env.effects.docker.connect(&env)).await;
         let engine =
             engine.map_err(|_| format!("Docker did not answer within {CONNECTING:?}"))?.map_err(|error| error.0)?;
@@ -143,21 +147,25 @@ impl Destination {
     fn kubernetes(&self) -> Option<&Kubernetes> {
         if let Some(Connection::Kubernetes(connection)) = &self.connection { Some(connection) } else { None }
     }
+}
 
-    /// What reaches the engine inside minikube, unless the user has chosen another. Some of its drivers have none.
-    async fn minikube_env(&self) -> BTreeMap<String, String> {
-        let context = self.kubernetes().filter(|it| it.runs_docker).map(|it| it.client.context());
-        let Some(context) = context.filter(|context| context.product == "minikube") else { return BTreeMap::new() };
-        let argv = ["minikube", "--profile", &context.name, "docker-env", "--shell", "none"].map(Into::into).into();
-        let output =
-            self.console.run(Command { argv, split_output: true, ..Command::default() }).await.unwrap_or_default();
-        let output = String::from_utf8_lossy(&output);
-        let entries =
-            output.lines().filter_map(|line| line.split_once('=')).filter(|(name, _)| name.starts_with("DOCKER_"));
-        let env: BTreeMap<String, String> = entries.map(|(name, value)| (name.into(), value.into())).collect();
-        let chosen = self.env.settings.env.get("DOCKER_HOST").filter(|host| !host.is_empty());
-        if chosen.is_none() || chosen == env.get("DOCKER_HOST") { env } else { BTreeMap::new() }
+/// What reaches the engine inside minikube, unless the user has chosen another. Some of its drivers have none.
+pub(crate) async fn minikube_env(
+    env: &Environment,
+    console: &Console,
+    context: &kubernetes::Context,
+) -> BTreeMap<String, String> {
+    if context.product != "minikube" {
+        return BTreeMap::new();
     }
+    let argv = ["minikube", "--profile", &context.name, "docker-env", "--shell", "none"].map(Into::into).into();
+    let output = console.run(Command { argv, split_output: true, ..Command::default() }).await.unwrap_or_default();
+    let output = String::from_utf8_lossy(&output);
+    let entries =
+        output.lines().filter_map(|line| line.split_once('=')).filter(|(name, _)| name.starts_with("DOCKER_"));
+    let found: BTreeMap<String, String> = entries.map(|(name, value)| (name.into(), value.into())).collect();
+    let chosen = env.settings.env.get("DOCKER_HOST").filter(|host| !host.is_empty());
+    if chosen.is_none() || chosen == found.get("DOCKER_HOST") { found } else { BTreeMap::new() }
 }
 
 /// Whether the engine at `host` is the one that a desktop product runs the cluster of this context on.

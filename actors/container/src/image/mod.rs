@@ -1,11 +1,11 @@
 //! DockerImage and CmdImage: build an image, get it to the cluster, and say in its ImageMap what it is called there.
 
 mod custom;
-mod destination;
+pub(crate) mod destination;
 mod docker;
-mod options;
+pub(crate) mod options;
 mod progress;
-mod prune;
+pub(crate) mod prune;
 mod reuse;
 
 use std::marker::PhantomData;

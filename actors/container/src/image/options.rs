@@ -12,7 +12,7 @@ use careen_formats::image::{Reference, Selector};
 use super::Job;
 
 /// Marks the images that may be pruned.
-pub(super) const BUILT_BY_US: (&str, &str) = ("dev.tilt.gc", "true");
+pub(crate) const BUILT_BY_US: (&str, &str) = ("dev.tilt.gc", "true");
 
 /// The build, and the images that its Dockerfile names.
 pub(super) fn build(spec: &DockerImageSpec, job: &Job) -> Result<(Build, Vec<Reference>), Box<dyn Error>> {

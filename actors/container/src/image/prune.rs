@@ -32,16 +32,20 @@ impl Schedule {
     }
 }
 
+/// What the builds of one image have in common. In a repository that images share, what comes before the last two
+/// words of a tag tells them apart.
+pub(crate) fn family(name: &Reference) -> Option<(String, Option<String>)> {
+    Some((name.untagged().to_string(), name.tag()?.rsplitn(3, '-').nth(2).map(str::to_owned)))
+}
+
 /// Takes our tags off the old builds of the repository of `current`, and returns how many there were. An image goes
 /// with its last tag, so one that the user has tagged too, or that a container runs, stays.
-pub(super) async fn prune(
+pub(crate) async fn prune(
     engine: &dyn Engine,
     current: &Reference,
     settings: DockerPrune,
     now: Timestamp,
 ) -> Result<usize, Error> {
-    // In a repository that images share, what comes before the last two words of a tag tells them apart.
-    let family = |name: &Reference| Some((name.untagged(), name.tag()?.rsplitn(3, '-').nth(2).map(str::to_owned)));
     let is_ours = |name: &Reference| {
         family(name) == family(current)
             && name.tag().is_some_and(|tag| matches!(tag.rsplit('-').nth(1), Some("tilt" | "inputs")))

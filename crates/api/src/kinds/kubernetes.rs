@@ -98,6 +98,8 @@ shape! {
         local_port?: i32,
         container_port: i32,
         host: String,
+        /// Forwards to a ready pod behind this Service, whose port `container_port` then is. Tilt does not have this.
+        service?: String,
         /// The text of the link to it.
         name?: String,
         /// The path of the link to it.

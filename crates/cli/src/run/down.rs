@@ -20,8 +20,7 @@ pub struct Down {
 impl Down {
     pub fn run(self, level: Level) -> anyhow::Result<()> {
         foreground::run(self.tiltfile.builder("down", level), Filter::default(), std::io::stdout(), async |engine| {
-            let evaluation = engine.evaluate(&self.tiltfile.file, &self.tiltfile.args).await?;
-            let project = evaluation.result.map_err(anyhow::Error::msg)?;
+            let project = self.tiltfile.project(engine).await?;
             Ok(engine.down(project, self.delete_namespaces, self.delete_volumes).await?)
         })
     }

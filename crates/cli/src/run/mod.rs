@@ -1,17 +1,19 @@
 //! The commands that run an engine of their own.
 
 mod detach;
+mod docker;
 mod down;
 mod foreground;
 mod shim;
 mod tiltfile_result;
 mod up;
 
-use careen_engine::api::KubernetesClusterConnection;
+use careen_engine::api::{KubernetesClusterConnection, Project};
 use careen_engine::logs::Level;
 use careen_engine::{Builder, Engine};
 use clap::Args;
 
+pub use self::docker::{Docker, DockerPrune};
 pub use self::down::Down;
 pub use self::tiltfile_result::TiltfileResult;
 pub use self::up::{Ci, Up};
@@ -33,6 +35,10 @@ struct TiltfileFlags {
 }
 
 impl TiltfileFlags {
+    async fn project(&self, engine: &Engine) -> anyhow::Result<Project> {
+        engine.evaluate(&self.file, &self.args).await?.result.map_err(anyhow::Error::msg)
+    }
+
     fn builder(&self, subcommand: &str, level: Level) -> Builder {
         let [context, namespace] = [&self.context, &self.namespace].map(|name| name.clone().unwrap_or_default());
         let builder = Engine::builder().subcommand(subcommand).log_level(level);

@@ -104,13 +104,14 @@ fn is_host(host: &str) -> bool {
 }
 
 fn port_forward(_: &mut Call<'_, '_>, args: Args) -> Result<Value> {
-    let [local, container, name, link_path, host] =
-        args.bind(1, ["local_port", "container_port", "name", "link_path", "host"])?;
+    let [local, container, name, link_path, host, service] =
+        args.bind(1, ["local_port", "container_port", "name", "link_path", "host", "service"])?;
     let path = link_path.text_or_empty()?;
     let forward = Forward {
         local_port: local.get::<u16>()?.into(),
         container_port: container.or(0_u16)?.into(),
         host: host.text_or_empty()?,
+        service: service.text_or_empty()?,
         name: name.text_or_empty()?,
         path: path.strip_prefix('/').unwrap_or(&path).to_owned(),
     };
