@@ -22,7 +22,7 @@ fn drive(project: &Project, up: &mut Running, client: &str) {
     assert_eq!(sh("wait --for=condition=Ready uiresource/a"), "uiresource.tilt.dev/a condition met\n");
     assert!(sh("get uiresources").contains("READY") && sh("describe fw configs:").contains("Watched Paths:"));
     assert_eq!(sh("get session -o 'jsonpath={.items[0].status.targets[0].name}'"), "a:serve");
-    assert_eq!(sh("api-resources --no-headers").lines().count(), 22);
+    assert_eq!(sh("api-resources").matches("tilt.dev/v1alpha1").count(), 22);
     assert!(sh("explain cmd.spec.args").contains("The program and its arguments"));
 
     let mut watch = Running::spawn(project.program("sh", &["-c", &format!("exec {client} get cmd --watch -o name")]));

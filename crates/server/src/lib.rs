@@ -29,6 +29,7 @@ use tokio::sync::oneshot;
 pub use self::directory::{Directory, Entry};
 use self::guard::Guard;
 use self::listener::Tls;
+pub use self::rest::VERBS;
 pub use self::web::CLI_TRIGGER;
 
 /// Ten times what Kubernetes takes, since one KubernetesApply can hold a whole chart.

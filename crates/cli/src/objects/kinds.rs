@@ -27,6 +27,21 @@ pub struct ApiResources {
     /// Leave out the headings
     #[arg(long)]
     no_headers: bool,
+    /// Only the kinds of this group; all are in tilt.dev
+    #[arg(long)]
+    api_group: Option<String>,
+    /// Only the kinds that have namespaces, or that have none; none has
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    namespaced: Option<bool>,
+    /// Only the kinds that have these verbs; all have the same
+    #[arg(long, value_delimiter = ',')]
+    verbs: Vec<String>,
+    /// The column to sort by
+    #[arg(long, value_parser = ["name", "kind"], default_value = "name")]
+    sort_by: String,
+    /// Accepted for Tilt's sake; the list is built in
+    #[arg(long, hide = true)]
+    cached: bool,
 }
 
 fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> + Clone {
@@ -80,8 +95,11 @@ impl Explain {
 
 impl ApiResources {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut kinds = KindName::ALL.to_vec();
-        kinds.sort_by_key(|kind| kind.plural());
+        let is_asked = self.api_group.is_none_or(|group| group == "tilt.dev")
+            && self.namespaced != Some(true)
+            && self.verbs.iter().all(|verb| careen_server::VERBS.contains(&verb.as_str()));
+        let mut kinds = if is_asked { KindName::ALL.to_vec() } else { Vec::new() };
+        kinds.sort_by_key(|kind| if self.sort_by == "kind" { kind.as_str().to_owned() } else { kind.plural() });
         let headings = ["NAME", "SHORTNAMES", "APIVERSION", "NAMESPACED", "KIND"].map(str::to_owned).to_vec();
         let rows = kinds.iter().map(|kind| match self.output {
             Some(_) => vec![format!("{}.tilt.dev", kind.plural())],

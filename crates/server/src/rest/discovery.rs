@@ -8,6 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::patch;
 
+/// What can be done with objects of any kind.
+pub const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
+
 pub fn routes() -> Router<Engine> {
     let document = format!("/openapi/v3/apis/{API_VERSION}");
     let index = json!({"paths": {format!("apis/{API_VERSION}"): {"serverRelativeURL": document}}});
@@ -31,10 +34,9 @@ fn group() -> Value {
 
 fn resources() -> Value {
     let resources = KindName::ALL.iter().flat_map(|kind| {
-        let verbs = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
         let whole = json!({
             "name": kind.plural(), "singularName": kind.singular(), "shortNames": kind.short_names(),
-            "kind": kind.as_str(), "namespaced": false, "verbs": verbs,
+            "kind": kind.as_str(), "namespaced": false, "verbs": VERBS,
         });
         let status = json!({
             "name": kind.plural() + "/status", "singularName": "",

@@ -14,6 +14,7 @@ use axum::routing::get;
 use careen_engine::Engine;
 use careen_engine::api::{API_VERSION, Key, KindName};
 
+pub use self::discovery::VERBS;
 use crate::problem::Problem;
 
 pub fn routes() -> Router<Engine> {

@@ -203,7 +203,7 @@ fn register(call: &Call<'_, '_>, kind: &str, fields: Fields, args: Args) -> Resu
         registered.metadata_mut().annotations.remove(annotation::MANAGED_BY);
         registered.metadata_mut().annotations.extend(object.metadata().annotations.clone());
     }
-    if registered != object {
+    if !registered.same_spec(&object) || registered.metadata() != object.metadata() {
         bail!("{kind} {:?} already registered", object.metadata().name);
     }
     DONE
