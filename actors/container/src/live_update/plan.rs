@@ -73,7 +73,7 @@ pub(super) fn changes(
     paths: BTreeSet<PathBuf>,
 ) -> Result<Vec<Change>, String> {
     let roots: Vec<_> = spec.syncs.iter().map(|sync| resolve(spec, &sync.local_path)).collect();
-    let (mut left, mut changes) = (paths, Vec::new());
+    let (mut left, mut changes) = (paths.clone(), Vec::new());
     while let Some(local) = left.pop_first() {
         let unreadable = |error: io::Error| format!("cannot read {}: {error}", local.display());
         let entry = match files.entry(&local) {
@@ -87,7 +87,9 @@ pub(super) fn changes(
         let Some(remote) = destination(spec, &local, is_dir) else { continue };
         // The folder that a sync fills holds the image's own files too, so it is neither removed nor given a mode.
         let is_root = roots.contains(&local) && (is_dir || entry.is_none());
-        if !is_root && entry != Some(Entry::Other) && !ignores.iter().any(|rules| rules.matches(&local)) {
+        // What was named has passed the ignores of the watch that saw it, which may be a base image's.
+        let is_ignored = !paths.contains(&local) && ignores.iter().any(|rules| rules.matches(&local));
+        if !is_root && !is_ignored && entry != Some(Entry::Other) {
             changes.push(Change { local, remote, entry });
         }
     }
