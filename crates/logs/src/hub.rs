@@ -83,7 +83,20 @@ impl Hub {
 
     /// A reader at the start of the log. It slows nobody; if it falls behind the retention limit, it is told.
     pub fn reader(&self) -> Reader {
-        Reader { hub: self.clone(), at: 0, lossless: None }
+        self.reader_at(0)
+    }
+
+    /// A reader at a place where another has been.
+    pub(crate) fn reader_at(&self, at: u64) -> Reader {
+        Reader { hub: self.clone(), at, lossless: None }
+    }
+
+    pub(crate) fn oldest(&self) -> u64 {
+        self.lock().storage.oldest()
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.lock().storage.end()
     }
 
     /// A reader that skips all but about the last `bytes` of the log. With 0, it reads only what comes from now on.
@@ -116,9 +129,14 @@ impl Hub {
             span: &span.id,
             text,
         };
+        self.restore(&record)
+    }
+
+    /// Adds a record as it is, such as one from a saved log, and returns the place after it.
+    pub fn restore(&self, record: &Record) -> u64 {
         let mut log = self.lock();
         let needed = log.read_up_to();
-        log.storage.append(&record, needed);
+        log.storage.append(record, needed);
         let end = log.storage.end();
         drop(log);
         self.0.written.notify_waiters();

@@ -4,6 +4,7 @@
 //! that order. Secrets are removed on the way in, so no reader and no disk ever has them.
 
 mod hub;
+mod index;
 mod record;
 mod render;
 mod scrub;
@@ -12,6 +13,7 @@ mod storage;
 mod writer;
 
 pub use hub::{Hub, Reader};
+pub use index::{Index, Line};
 pub use record::{Batch, Level, Record, Source, Span};
 pub use render::{Filter, Renderer};
 pub use search::Search;

@@ -46,6 +46,11 @@ impl Storage {
         self.open_at + self.open.len() as u64
     }
 
+    /// The oldest place that is still kept.
+    pub fn oldest(&self) -> u64 {
+        self.spilled.front().map(|(at, _)| *at).or(self.sealed.front().map(|(at, _)| *at)).unwrap_or(self.open_at)
+    }
+
     /// The start of the chunk in which the last `bytes` begin.
     pub fn start_of_last(&self, bytes: u64) -> u64 {
         let starts = self.spilled.iter().map(|(at, _)| *at).chain(self.sealed.iter().map(|(at, _)| *at));

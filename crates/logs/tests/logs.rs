@@ -1,6 +1,6 @@
 //! The log, from writer to rendered text.
 
-use careen_logs::{Filter, Hub, Level, Reader, Renderer, Retention, Source, Span};
+use careen_logs::{Filter, Hub, Index, Level, Reader, Renderer, Retention, Source, Span};
 use futures::FutureExt;
 use jiff::Timestamp;
 use proptest::prelude::*;
@@ -107,5 +107,60 @@ proptest! {
         let split = logged(piece);
         prop_assert!(!["hunter2", "aHVudGVyMg==", "two\nlines"].iter().any(|secret| split.contains(secret)));
         prop_assert_eq!(split, logged(usize::MAX));
+    }
+}
+
+fn catch_up(index: &mut Index) {
+    while index.advance().now_or_never().is_some() {}
+}
+
+#[test]
+fn an_index_keeps_its_numbers_when_old_lines_are_dropped() {
+    let hub = hub(Retention { memory: 0, disk: 300_000 });
+    let mut index = Index::new(&hub, Filter::default(), None).unwrap();
+    for number in 0..2000 {
+        hub.message(&span("a"), Level::Info, &format!("{number:1000}"));
+        catch_up(&mut index);
+    }
+    let (kept, lines) = (index.finished(), index.read(0..2000));
+    assert!(kept.start > 1000 && kept.end == 2000 && lines.iter().map(|(number, _)| *number).eq(kept));
+    assert!(lines.iter().all(|(number, line)| line.text == format!("{number:1000}").as_bytes()));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_range_of_an_index_has_the_lines_that_match(
+        lengths in prop::collection::vec(0..9000usize, 0..200),
+        piece in 500..70_000usize,
+        pace in 1..40usize,
+        (start, count) in (0..100usize, 0..100usize),
+    ) {
+        let hub = hub(Retention { memory: 0, ..Retention::default() });
+        let written: Vec<_> = lengths.iter().map(|&length| format!("{}{length}", " ".repeat(length))).collect();
+        let [mut even, mut all] = [Some("[02468]$"), None].map(|it| Index::new(&hub, Filter::default(), it).unwrap());
+        let mut writer = hub.writer(span("a"));
+        for (turn, bytes) in written.join("\n").as_bytes().chunks(piece).enumerate() {
+            writer.write(bytes);
+            writer.flush();
+            if turn % pace == 0 {
+                catch_up(&mut even);
+            }
+        }
+        drop(writer);
+        catch_up(&mut even);
+        catch_up(&mut all);
+
+        let expected: Vec<_> = (0..written.len()).filter(|&at| lengths[at] % 2 == 0).collect();
+        prop_assert_eq!(even.finished(), 0..expected.len() as u64);
+        let read = even.read(start as u64..(start + count) as u64);
+        prop_assert_eq!(read.len(), expected.iter().skip(start).take(count).count());
+        for ((number, line), wanted) in read.iter().zip(start..) {
+            prop_assert!(*number == wanted as u64 && line.text == written[expected[wanted]].as_bytes());
+        }
+        for (number, line) in read.iter().step_by(7) {
+            prop_assert_eq!(all.number_at(line.place), expected[*number as usize] as u64);
+        }
     }
 }

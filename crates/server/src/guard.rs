@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use subtle::ConstantTimeEq;
 
+use crate::dashboard;
 use crate::problem::Problem;
 
 const COOKIE: &str = "Tilt-Token";
@@ -31,7 +32,7 @@ pub fn new_token() -> io::Result<String> {
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let is_page = guard.host.is_some() && request.method() == Method::GET && crate::web::is_page(request.uri().path());
+    let is_page = guard.host.is_some() && request.method() == Method::GET && dashboard::is_page(request.uri().path());
     let admitted = guard.admit(&request, is_page);
     let cookie = guard.token.as_ref().filter(|_| is_page && admitted.is_ok());
     let cookie =
@@ -42,10 +43,8 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
     };
     let headers = response.headers_mut();
     headers.extend(cookie.map(|cookie| (header::SET_COOKIE, cookie)));
-    headers.insert(
-        header::CONTENT_SECURITY_POLICY,
-        HeaderValue::from_static("default-src 'none'; frame-ancestors 'none'"),
-    );
+    let policy = if is_page { dashboard::POLICY } else { "default-src 'none'; frame-ancestors 'none'" };
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
     response

@@ -2,11 +2,12 @@
 //!
 //! - The **API port** is HTTPS on a free loopback port, in Kubernetes' REST dialect. Clients find it, its certificate
 //!   and its token in a kubeconfig; see [`Directory`].
-//! - The **web port** has Tilt's JSON endpoints and its websocket.
+//! - The **web port** has the dashboard, Tilt's JSON endpoints and its websocket.
 //!
 //! Both run on a thread of their own, so no client can slow the engine.
 
 pub mod columns;
+mod dashboard;
 mod directory;
 mod guard;
 mod listener;
@@ -26,6 +27,7 @@ use careen_engine::Engine;
 use futures::FutureExt;
 use tokio::sync::oneshot;
 
+pub use self::dashboard::Viewer;
 pub use self::directory::{Directory, Entry};
 use self::guard::Guard;
 use self::listener::Tls;
@@ -116,8 +118,11 @@ impl Bound {
                     .with_state(engine.clone())
             };
             let api = (api, protect(rest::routes().merge(web::commands()), api_guard));
-            let web =
-                web.map(|(web, guard)| (web, protect(web::routes(guard.token.clone().unwrap_or_default()), guard)));
+            let web = web.map(|(web, guard)| {
+                let (dashboard, recording) = dashboard::live(&engine);
+                runtime.spawn(recording);
+                (web, protect(web::routes(guard.token.clone().unwrap_or_default()).merge(dashboard), guard))
+            });
             if let Err(error) = runtime.block_on(serve(api, tls, web, stopped)) {
                 tracing::error!(%error, "the server has failed");
             }

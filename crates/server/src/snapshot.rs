@@ -7,7 +7,7 @@ use careen_engine::logs::{Batch, Hub, Reader, Record, Renderer, Source};
 use careen_engine::{Engine, Error};
 use serde_json::{Value, json};
 
-/// The version of a snapshot's format. Its other keys are those of Tilt's snapshots.
+/// The version of a snapshot's format. Its other keys, but for `dependencies`, are those of Tilt's snapshots.
 pub const FORMAT: u64 = 1;
 
 /// How much of the log's end a view has.
@@ -20,7 +20,8 @@ pub(crate) const LISTS: [(&str, KindName); 3] =
 /// The state of a run and the end of its log, without secrets.
 pub async fn snapshot(engine: &Engine) -> Result<Value, Error> {
     let (view, _) = view(engine).await?;
-    Ok(json!({"careenFormat": FORMAT, "createdAt": jiff::Timestamp::now(), "view": view}))
+    let (now, dependencies) = (jiff::Timestamp::now(), dependencies(engine).await?);
+    Ok(json!({"careenFormat": FORMAT, "createdAt": now, "dependencies": dependencies, "view": view}))
 }
 
 /// The view, and the place in the log where it ends.
@@ -54,14 +55,26 @@ pub(crate) fn log_list(batches: &[Batch], from: u64, to: u64) -> Value {
 /// A view's log as the plain stream.
 pub fn render_log(view: &Value) -> Vec<u8> {
     let (mut renderer, mut out) = (Renderer::default(), Vec::new());
-    for segment in view["logList"]["segments"].as_array().into_iter().flatten() {
-        let [span, level, text] = ["spanId", "level", "text"].map(|key| segment[key].as_str().unwrap_or_default());
-        let resource = view["logList"]["spans"][span]["manifestName"].as_str().unwrap_or_default();
-        let (time, level) = (jiff::Timestamp::UNIX_EPOCH, level.to_lowercase().parse().unwrap_or_default());
-        renderer
-            .record(&Record { time, level, source: Source::Runtime, resource, span, text: text.as_bytes() }, &mut out);
-    }
+    records(view).for_each(|record| renderer.record(&record, &mut out));
     out
+}
+
+/// The records of a view's log.
+pub(crate) fn records(view: &Value) -> impl Iterator<Item = Record<'_>> {
+    view["logList"]["segments"].as_array().into_iter().flatten().map(|segment| {
+        let [span, level, text, time] =
+            ["spanId", "level", "text", "time"].map(|key| segment[key].as_str().unwrap_or_default());
+        let resource = view["logList"]["spans"][span]["manifestName"].as_str().unwrap_or_default();
+        let (time, level) = (time.parse().unwrap_or_default(), level.to_lowercase().parse().unwrap_or_default());
+        let is_build = span.starts_with("build:") || span.starts_with("tiltfile:");
+        let source = if is_build { Source::Build } else { Source::Runtime };
+        Record { time, level, source, resource, span, text: text.as_bytes() }
+    })
+}
+
+/// The names of the resources that each resource depends on.
+pub(crate) async fn dependencies(engine: &Engine) -> Result<Value, Error> {
+    Ok(engine.resources().await?.iter().map(|it| (it.name.clone(), it.dependencies.clone())).collect())
 }
 
 /// An object's JSON, without the YAML in which Secrets are applied, and without their values anywhere else.

@@ -6,7 +6,7 @@ mod socket;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use careen_engine::api::{AnyObject, Key, KindName, TiltfileSpec, TriggerMode, names};
+use careen_engine::api::{AnyObject, Key, KindName, TiltfileSpec, TriggerMode, UIInputStatus, names};
 use careen_engine::{Engine, Trigger, Write};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,22 +20,12 @@ pub const SOCKET: &str = "/ws/view";
 /// Tilt's number for an update that was asked for on the command line.
 pub const CLI_TRIGGER: u32 = 32;
 
-const PAGE: &str = "Careen is running. It has no dashboard yet: use `careen status` and `careen logs -f`.\n";
-
-/// Whether a path is one that a person opens in a browser.
-pub fn is_page(path: &str) -> bool {
-    path == "/" || path == "/overview" || path.starts_with("/r/")
-}
-
-/// All of the web port.
+/// All of the web port but the dashboard.
 pub fn routes(token: String) -> Router<Engine> {
     commands()
         .merge(crate::rest::button_routes())
         .route("/api/websocket_token", get(token))
         .route(SOCKET, get(socket::upgrade))
-        .route("/", get(PAGE))
-        .route("/overview", get(PAGE))
-        .route("/r/{*resource}", get(PAGE))
 }
 
 /// What both ports have.
@@ -48,6 +38,9 @@ pub fn commands() -> Router<Engine> {
         .route("/api/logs", get(logs::search))
         .route("/api/ready", get(ready))
         .route("/api/trigger", post(trigger))
+        .route("/api/cancel", post(cancel))
+        .route("/api/enable", post(enable))
+        .route("/api/click", post(click))
         .route("/api/update", post(logs::update))
         .route("/api/override/trigger_mode", post(set_trigger_mode))
         .route("/api/set_tiltfile_args", post(set_args))
@@ -81,8 +74,8 @@ async fn dump(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, 
     Ok(Json(kinds))
 }
 
-async fn dependencies(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, Problem> {
-    Ok(Json(engine.resources().await?.iter().map(|it| (it.name.clone(), it.dependencies.clone().into())).collect()))
+async fn dependencies(State(engine): State<Engine>) -> Result<Json<Value>, Problem> {
+    Ok(Json(snapshot::dependencies(&engine).await?))
 }
 
 async fn ready(State(engine): State<Engine>, Query(query): Query<Vec<(String, String)>>) -> Result<(), Problem> {
@@ -95,6 +88,7 @@ struct Request {
     #[serde(default)]
     build_reason: u32,
     trigger_mode: Option<i32>,
+    enabled: Option<bool>,
 }
 
 impl Request {
@@ -115,6 +109,35 @@ async fn trigger(State(engine): State<Engine>, body: String) -> Result<(), Probl
         engine.trigger_from(name, trigger).await?;
     }
     Ok(())
+}
+
+async fn cancel(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    for name in &Request::read(&body, &engine).await?.manifest_names {
+        engine.click(&names::stop_button(name), Vec::new()).await?;
+    }
+    Ok(())
+}
+
+async fn enable(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    let request = Request::read(&body, &engine).await?;
+    let enabled = request.enabled.ok_or_else(|| Problem::bad_request("enabled must be true or false"))?;
+    for name in &request.manifest_names {
+        engine.set_enabled(name, enabled).await?;
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+struct Click {
+    button: String,
+    #[serde(default)]
+    inputs: Vec<UIInputStatus>,
+}
+
+/// Unlike a write of the button's status, this does not depend on the client's clock.
+async fn click(State(engine): State<Engine>, body: String) -> Result<(), Problem> {
+    let Click { button, inputs } = read(&body)?;
+    Ok(engine.click(&button, inputs).await?)
 }
 
 async fn set_trigger_mode(State(engine): State<Engine>, body: String) -> Result<(), Problem> {

@@ -1,0 +1,83 @@
+//! The browser's dashboard: its files, and the sockets that feed it. Its source is in `dashboard/`, beside `src/`.
+
+mod log;
+mod saved;
+mod startup;
+mod state;
+
+use axum::Router;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::Response;
+use axum::routing::{MethodRouter, get};
+use careen_engine::Engine;
+use careen_engine::logs::Hub;
+
+pub use self::saved::Viewer;
+use self::startup::Startups;
+
+/// Only the dashboard's own files run or load, and no text can be made into markup.
+pub const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+const PAGES: [&str; 4] = ["/", "/overview", "/graph", "/timeline"];
+const STATE_SOCKET: &str = "/ws/dashboard/state";
+
+/// A page says no more than which lines it wants.
+const LONGEST_MESSAGE: usize = 4 << 10;
+
+/// Whether a path is one that a person opens in a browser.
+pub fn is_page(path: &str) -> bool {
+    PAGES.contains(&path) || path.starts_with("/r/")
+}
+
+/// The dashboard of a running engine, and what must run beside it.
+pub fn live(engine: &Engine) -> (Router<Engine>, impl Future<Output = Option<()>> + use<>) {
+    let (startups, engine) = (Startups::default(), engine.clone());
+    let (routes, recording) = (common(engine.logs().clone()), startups.clone().record(engine.clone()));
+    let follow = move |upgrade| async move {
+        converse(upgrade, |mut socket| async move {
+            state::follow(&mut socket, engine, startups).await;
+            socket
+        })
+    };
+    (routes.route(STATE_SOCKET, get(follow)), recording)
+}
+
+/// What is the same for an engine and for a snapshot.
+fn common<S: Clone + Send + Sync + 'static>(logs: Hub) -> Router<S> {
+    macro_rules! built {
+        ($name:literal, $type:literal) => {
+            file($type, include_bytes!(concat!("../../dashboard/dist/", $name)))
+        };
+    }
+    let page = built!("index.html", "text/html; charset=utf-8");
+    let pages = PAGES.into_iter().chain(["/r/{*resource}"]);
+    pages
+        .fold(Router::new(), |routes, path| routes.route(path, page.clone()))
+        .route("/assets/main.js", built!("main.js", "text/javascript; charset=utf-8"))
+        .route("/assets/main.css", built!("main.css", "text/css; charset=utf-8"))
+        .route("/assets/licenses.txt", built!("licenses.txt", "text/plain; charset=utf-8"))
+        .route("/assets/material-icons.woff2", built!("material-icons.woff2", "font/woff2"))
+        .route("/assets/inter-latin-wght-normal.woff2", built!("inter-latin-wght-normal.woff2", "font/woff2"))
+        .route(
+            "/assets/jetbrains-mono-latin-wght-normal.woff2",
+            built!("jetbrains-mono-latin-wght-normal.woff2", "font/woff2"),
+        )
+        .route("/ws/dashboard/log", get(log::upgrade).with_state(logs))
+}
+
+fn file<S: Clone + Send + Sync + 'static>(content_type: &'static str, bytes: &'static [u8]) -> MethodRouter<S> {
+    get(([(CONTENT_TYPE, content_type), (CACHE_CONTROL, "no-cache")], bytes))
+}
+
+/// Lends a websocket to `talk`, and closes it afterwards.
+fn converse<F>(upgrade: WebSocketUpgrade, talk: impl FnOnce(WebSocket) -> F + Send + 'static) -> Response
+where
+    F: Future<Output = WebSocket> + Send + 'static,
+{
+    upgrade.max_message_size(LONGEST_MESSAGE).on_upgrade(|socket| async move {
+        let _ = talk(socket).await.send(Message::Close(None)).await;
+    })
+}

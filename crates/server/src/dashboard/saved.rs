@@ -1,0 +1,70 @@
+//! The dashboard of a snapshot.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+
+use axum::Router;
+use axum::extract::ws::{Message, Utf8Bytes};
+use axum::routing::get;
+use careen_engine::api::KindName;
+use careen_engine::logs::{Hub, Level, Retention};
+use serde_json::Value;
+
+use super::{STATE_SOCKET, Startups, state};
+use crate::guard::{self, Guard};
+use crate::snapshot::{LISTS, records};
+use crate::{Directory, listener};
+
+/// Shows a snapshot in the browser, on a free loopback port that is guarded as the web port is.
+pub struct Viewer {
+    listener: TcpListener,
+    routes: Router,
+}
+
+impl Viewer {
+    /// Reads the snapshot, and binds the port.
+    pub fn bind(snapshot: &Value, directory: &Directory) -> io::Result<Self> {
+        let view = &snapshot["view"];
+        let logs = Hub::new(Retention::default(), Level::Debug, jiff::Timestamp::now);
+        for record in records(view) {
+            logs.restore(&record);
+        }
+        logs.close();
+
+        let listed =
+            LISTS.iter().flat_map(|(key, kind)| view[key].as_array().into_iter().flatten().map(|it| (*kind, it)));
+        let (mut objects, startups) = (Vec::new(), Startups::default());
+        for (kind, json) in
+            listed.chain(view.get("uiSession").filter(|it| it.is_object()).map(|it| (KindName::UISession, it)))
+        {
+            let object = kind.read(json, &mut Vec::new()).map_err(|error| io::Error::other(error.to_string()))?;
+            objects.extend(state::shown(&object, &logs, &startups));
+        }
+        let saved_at = snapshot["createdAt"].as_str().unwrap_or_default().into();
+        let greeting =
+            Utf8Bytes::from(state::greeting(objects, &snapshot["dependencies"], Some(&saved_at)).to_string());
+        let greet = move |upgrade| async move {
+            super::converse(upgrade, |mut socket| async move {
+                let _ = socket.send(Message::Text(greeting)).await;
+                while let Some(Ok(_)) = socket.recv().await {}
+                socket
+            })
+        };
+
+        // A browser keeps one cookie for all ports of a host, so another token would lock a running instance's page out.
+        let guard = Guard { token: Some(directory.web_token()?), host: Some("localhost".into()), greets_anyone: true };
+        let routes = super::common(logs).route(STATE_SOCKET, get(greet));
+        let routes = routes.layer(axum::middleware::from_fn_with_state(guard.into(), guard::check));
+        Ok(Self { listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, routes })
+    }
+
+    /// The address to open.
+    pub fn url(&self) -> io::Result<String> {
+        Ok(format!("http://localhost:{}/", self.listener.local_addr()?.port()))
+    }
+
+    /// Serves until it is dropped. It needs a tokio runtime.
+    pub async fn serve(self) -> io::Result<()> {
+        axum::serve(listener::attach(self.listener)?, self.routes).await
+    }
+}
