@@ -83,3 +83,14 @@ fn a_live_update_restarts_the_container_once_and_a_dropped_service_is_removed() 
         up.stdout()
     );
 }
+
+#[test]
+fn compose_builds_its_own_image_again_after_an_edit() {
+    let Composed(bed) = &Composed::new("", "  app: {<<: *base, build: app, image: NAME}");
+    bed.write("app/Dockerfile", "FROM busybox\nCOPY text /\nCMD cat /text; sleep 999\n");
+    bed.write("app/text", "one\n");
+    let mut up = bed.up();
+    up.expect("app │ one");
+    bed.write("app/text", "two\n");
+    up.expect("1 File Changed: [app/text]").expect("app │ two");
+}
