@@ -104,3 +104,44 @@ k8s_resource(new_name='r', objects=['c'], extra_pod_selectors={'run': 'stray'}, 
     bed.shell("kubectl run stray --image busybox --image-pull-policy IfNotPresent --restart Never -- echo found");
     up.expect("r │ found");
 }
+
+#[test]
+fn a_workload_that_wants_no_pods_does_not_hold_ci_or_its_dependents() {
+    let project = |replicas| {
+        format!(
+            "deployment('web', script='echo up; sleep 999', replicas={replicas})
+local_resource('next', 'echo ran', resource_deps=['web'])"
+        )
+    };
+    let bed = Bed::new(&project(0));
+    assert!(bed.ci().contains("next │ ran"));
+    bed.tiltfile(&project(1));
+    assert!(bed.ci().contains("web │ up"));
+}
+
+#[test]
+fn a_cron_job_gets_its_image_and_all_its_containers_pull_only_what_is_absent() {
+    let bed = Bed::new("docker_build(NAME, '.', dockerfile_contents='FROM busybox\\nRUN echo built > /text')
+template = pod('c', NAME, 'cat /text', 'Never')
+template['spec']['initContainers'] = [{'name': 'first', 'image': 'busybox', 'imagePullPolicy': 'Always'}]
+declare('batch/v1', 'CronJob', 'c', spec={'schedule': '0 0 1 1 *', 'suspend': True, 'jobTemplate': {'spec': {'template': template}}})");
+    let mut up = bed.up();
+    up.expect("→ c:cronjob");
+    assert_eq!(bed.shell("kubectl get cronjob c -o jsonpath='{..imagePullPolicy}'"), "IfNotPresent IfNotPresent");
+    bed.shell("kubectl create job now --from cronjob/c");
+    up.expect("built\n");
+}
+
+#[test]
+fn a_stateful_set_recovers_from_an_image_that_crashes() {
+    let bed = Bed::new(
+        "docker_build(NAME, 'app', dockerfile_contents='FROM busybox\\nCOPY run.sh /')
+declare('apps/v1', 'StatefulSet', 's', spec={'serviceName': 's', 'selector': {'matchLabels': {'app': 's'}},
+    'template': pod('s', NAME, '. /run.sh', 'Always')})",
+    );
+    bed.write("app/run.sh", "echo crashing; exit 1");
+    let mut up = bed.up();
+    up.expect("s │ crashing");
+    bed.write("app/run.sh", "echo mended; sleep 999");
+    up.expect("s │ mended");
+}

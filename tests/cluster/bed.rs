@@ -62,7 +62,7 @@ impl Bed {
         self.write("Tiltfile", format!("NAME, PORT = {:?}, {}\n{PRELUDE}{text}\n", self.name, self.forwarded));
     }
 
-    fn spawn(&self, mut command: std::process::Command) -> Running {
+    pub fn spawn(&self, mut command: std::process::Command) -> Running {
         command
             .env("KUBECONFIG", self.dir.join("../kubeconfig"))
             .env("NAME", &self.name)

@@ -94,3 +94,46 @@ fn compose_builds_its_own_image_again_after_an_edit() {
     bed.write("app/text", "two\n");
     up.expect("1 File Changed: [app/text]").expect("app │ two");
 }
+
+#[test]
+fn a_deploy_of_the_same_image_replaces_only_a_container_that_was_synced_into() {
+    let tiltfile = "docker_build(NAME, 'app', live_update=[sync('app', '/app')])";
+    let Composed(bed) = &Composed::new(tiltfile, "  app: {<<: *base, image: NAME}");
+    bed.write("app/Dockerfile", "FROM busybox\nCOPY --chown=1000 . /app\nUSER 1000\nCMD echo started; sleep 999\n");
+    bed.write("app/text", "one");
+    let mut up = bed.up();
+    up.expect("app │ started");
+    bed.write("app/text", "two");
+    up.expect("updated!");
+    up.stop();
+    bed.write("app/text", "one");
+    let look = || bed.shell("docker exec $NAME-app-1 cat /app/text; docker inspect --format ' {{.Id}}' $NAME-app-1");
+    bed.ci();
+    let replaced = look();
+    assert!(replaced.starts_with("one "), "{replaced}");
+    bed.ci();
+    assert_eq!(look(), replaced);
+}
+
+#[test]
+fn a_dependent_waits_for_a_one_off_service_to_succeed() {
+    let services = "  seed: {<<: *base, image: busybox, command: sh -c 'sleep 2; echo seeded; exit 0'}
+  app: {<<: *base, image: busybox, command: sleep 999, depends_on: {seed: {condition: service_completed_successfully}}}";
+    let Composed(bed) = &Composed::new("", services);
+    let output = bed.ci();
+    assert!(output.find("seed │ seeded").unwrap() < output.find("app │ Initial Build").unwrap(), "{output}");
+    bed.write("compose.yml", bed.read("compose.yml").replace("exit 0", "exit 3"));
+    assert!(!bed.careen("ci").wait().failure("exited with status 3").contains("app │ Initial Build"));
+}
+
+#[test]
+fn only_the_services_of_chosen_profiles_run() {
+    let services = ["plain: {", "chosen: {profiles: [a], ", "other: {profiles: [b], "]
+        .map(|start| format!("  {start}<<: *base, image: busybox, command: sleep 999}}\n"));
+    let Composed(bed) = &Composed::new("", &services.concat());
+    bed.tiltfile("docker_compose('compose.yml', project_name=NAME, profiles=['a'])");
+    bed.ci();
+    assert_eq!(bed.shell(CONTAINERS), "chosen plain");
+    bed.careen("down").wait().success();
+    assert_eq!(bed.shell(CONTAINERS), "");
+}

@@ -71,3 +71,35 @@ fn an_initial_sync_fills_a_container_whose_image_lacks_the_files() {
     let _up = bed.up();
     bed.until_served("", "one");
 }
+
+#[test]
+fn a_deploy_of_the_same_image_replaces_only_pods_that_were_synced_into() {
+    let bare = "k8s_yaml(encode_yaml(dict(pod('web', NAME, '', 'Always'), apiVersion='v1', kind='Pod', metadata={'name': 'web'})))";
+    for workload in ["deployment('web', NAME)", bare] {
+        let bed = Bed::new(&format!(
+            "docker_build(NAME, 'web', dockerfile_contents={:?}, live_update=[fall_back_on('web/lock'), sync('web', '/srv')])
+{workload}\nk8s_resource('web', port_forwards='%d:8000' % PORT)",
+            SERVER.replace("COPY . .", "COPY index.html .")
+        ));
+        bed.write("web/index.html", "one");
+        let mut up = bed.up();
+        up.expect("│ serving");
+        bed.write("web/index.html", "two");
+        up.expect("updated!");
+        bed.write("web/lock", "");
+        bed.write("web/index.html", "one");
+        up.expect("Building Dockerfile").expect("│ serving");
+        bed.until_served("", "one");
+
+        bed.write("web/index.html", "three");
+        bed.until_served("", "three");
+        up.stop();
+        bed.write("web/index.html", "one");
+        assert!(bed.ci().contains("it has files from a live update"));
+        bed.until(&in_every_pod("cat index.html"), "one");
+        let pods = || bed.shell("kubectl get pods -o jsonpath='{.items[*].metadata.uid}'");
+        let before = pods();
+        bed.ci();
+        assert_eq!(pods(), before);
+    }
+}

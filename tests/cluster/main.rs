@@ -9,6 +9,7 @@ mod api;
 mod apply;
 mod bed;
 mod compose;
+mod daemon;
 mod images;
 mod live_update;
 mod main_job;

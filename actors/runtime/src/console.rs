@@ -46,8 +46,9 @@ impl Console {
     /// What it leaves running is killed, as it is itself if this is dropped.
     pub async fn run(&self, mut command: Command) -> Result<Vec<u8>, String> {
         command.env = self.env.clone().into_iter().chain(command.env).collect();
-        let failed =
-            |cause: &dyn std::fmt::Display| format!("Command {:?} failed: {cause}", Self::describe(&command.argv));
+        let failed = |cause: &dyn std::fmt::Display| {
+            format!("Command {:?} failed: {cause}", careen_api::display_command(&command.argv))
+        };
         let mut child = self.processes.spawn(&command).map_err(|error| failed(&error))?;
         let (mut writer, mut captured, mut exit) = (self.writer(), Vec::new(), None);
         while let Some(event) = child.events.next().await {
@@ -64,14 +65,6 @@ impl Console {
         match exit.unwrap_or(Exit::Signal(9)) {
             Exit::Code(0) => Ok(captured),
             exit => Err(failed(&exit)),
-        }
-    }
-
-    /// A command as its user wrote it.
-    pub fn describe(argv: &[String]) -> String {
-        match argv {
-            [shell, flag, script] if shell == "sh" && flag == "-c" => script.clone(),
-            _ => argv.join(" "),
         }
     }
 

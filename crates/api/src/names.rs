@@ -18,6 +18,8 @@ pub const TRIGGER_QUEUE: &str = "tilt-trigger-queue";
 pub const IS_DISABLED: &str = "isDisabled";
 /// The condition that a resource's Jobs have run to a successful end.
 pub const JOB_COMPLETE: &str = "JobComplete";
+/// The condition that all the workloads that were applied have `replicas: 0`.
+pub const SCALED_TO_ZERO: &str = "ScaledToZero";
 /// The condition that a resource's pods will not become ready without another update.
 pub const FAILED: &str = "Failed";
 
@@ -44,6 +46,11 @@ pub mod annotation {
 /// `text` as an object's name, which has to fit in one segment of a URL's path.
 pub fn sanitize(text: &str) -> String {
     text.replace(if matches!(text, "." | "..") { &['.'][..] } else { &['/', '%'] }, "_")
+}
+
+/// The Cluster that a spec's `cluster` field means.
+pub fn cluster(field: &str) -> &str {
+    if field.is_empty() { DEFAULT_CLUSTER } else { field }
 }
 
 /// The ConfigMap that disables a resource.

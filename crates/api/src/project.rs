@@ -117,7 +117,10 @@ pub enum Deploy {
     /// Through the KubernetesApply that has the resource's name.
     Kubernetes(KubernetesDeploy),
     /// Through the DockerComposeService that has the resource's name.
-    Compose,
+    Compose {
+        /// Whether it is ready only once it has run to a successful end.
+        is_job: bool,
+    },
 }
 
 impl Default for Deploy {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use bollard::errors::Error as Failure;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerInspectResponse, ExecConfig};
-use bollard::query_parameters::{EventsOptions, ListContainersOptions, LogsOptions};
+use bollard::query_parameters::{DownloadFromContainerOptions, EventsOptions, ListContainersOptions, LogsOptions};
 use bytes::Bytes;
 use careen_api::{DockerContainerState, DockerPortBinding};
 use careen_effects::clusters::ExecEvent;
 use careen_effects::docker::{Container, Error};
 use careen_effects::offload::Sender;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
@@ -21,8 +21,27 @@ use crate::engine::Daemon;
 /// The events after which a container looks different.
 const CHANGES: [&str; 9] =
     ["create", "start", "restart", "die", "destroy", "pause", "unpause", "rename", "health_status"];
+/// Is in a container that files were copied into. A label would do, if one could be added to a container.
+const SYNCED: &str = "/.careen-synced";
 
 impl Daemon {
+    /// Where the file cannot be written, only volumes can, and a new container would have the same ones.
+    pub async fn mark_synced(&self, container: &str) -> Result<(), Failure> {
+        let (cmd, user) = (Some(["sh", "-c", &format!(": > {SYNCED}")].map(String::from).into()), Some("0".into()));
+        let config = ExecConfig { cmd, user, attach_stdout: Some(true), ..Default::default() };
+        let id = self.client.create_exec(container, config).await?.id;
+        if let StartExecResults::Attached { mut output, .. } = self.client.start_exec(&id, None).await? {
+            while output.try_next().await?.is_some() {}
+        }
+        Ok(())
+    }
+
+    pub async fn is_synced(&self, container: &str) -> Result<bool, Error> {
+        let options = DownloadFromContainerOptions { path: SYNCED.into() };
+        let archive = self.client.download_from_container(container, Some(options)).try_collect::<Vec<_>>().await;
+        Ok(self.found(archive)?.is_some())
+    }
+
     pub async fn watch(
         &self,
         labels: &BTreeMap<String, String>,

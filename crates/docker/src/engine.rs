@@ -208,6 +208,16 @@ impl docker::Engine for Engine {
         Exec { stdin, events: self.offload.stream(run) }
     }
 
+    async fn mark_synced(&self, container: &str) -> Result<(), Error> {
+        let (daemon, container) = (Arc::clone(&self.daemon), container.to_owned());
+        self.offload.run(async move { daemon.mark_synced(&container).await.map_err(|it| daemon.explain(it)) }).await
+    }
+
+    async fn is_synced(&self, container: &str) -> Result<bool, Error> {
+        let (daemon, container) = (Arc::clone(&self.daemon), container.to_owned());
+        self.offload.run(async move { daemon.is_synced(&container).await }).await
+    }
+
     async fn restart(&self, container: &str) -> Result<(), Error> {
         let (daemon, container) = (Arc::clone(&self.daemon), container.to_owned());
         self.offload

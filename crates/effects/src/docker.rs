@@ -69,6 +69,12 @@ pub trait Engine: Send + Sync {
     /// Runs a command in a container.
     fn exec(&self, container: &str, argv: &[String]) -> Exec;
 
+    /// Marks a running container as holding files that its image lacks. The mark lasts as long as those files.
+    async fn mark_synced(&self, container: &str) -> Result<(), Error>;
+
+    /// Whether a container, running or not, is so marked.
+    async fn is_synced(&self, container: &str) -> Result<bool, Error>;
+
     /// Stops a container and starts it again.
     async fn restart(&self, container: &str) -> Result<(), Error>;
 

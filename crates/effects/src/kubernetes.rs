@@ -69,6 +69,12 @@ pub trait Client: Send + Sync {
     /// Starts to delete the object and what it owns. It is no error if it does not exist.
     async fn delete(&self, object: &ObjectRef) -> Result<(), ApiError>;
 
+    /// Marks a pod as holding files that `image` lacks. The mark lasts as long as the pod.
+    async fn mark_synced(&self, pod: &ObjectRef, image: &str) -> Result<(), ApiError>;
+
+    /// The pods of a namespace that are so marked, each with that image.
+    async fn synced_pods(&self, namespace: &str) -> Result<Vec<(Object, String)>, ApiError>;
+
     /// All that is in a namespace now, and then each change. The server may end it at any time.
     fn watch(&self, kind: Watched, namespace: &str) -> BoxStream<'static, Result<WatchEvent, ApiError>>;
 

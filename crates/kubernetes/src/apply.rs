@@ -1,9 +1,9 @@
-//! Applying one object.
+//! Writing one object.
 
-use careen_effects::kubernetes::{ApiError, Applied, ApplyMode};
+use careen_effects::kubernetes::{ApiError, Applied, ApplyMode, ObjectRef};
 use careen_formats::kubernetes::Object;
 use http::{Method, Request, header};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{Api, object};
 
@@ -11,6 +11,8 @@ use crate::api::{Api, object};
 const MANAGER: &str = "fieldManager=tilt";
 /// The cluster's limit on all of an object's annotations together.
 const ANNOTATIONS_LIMIT: usize = 256 << 10;
+/// On a pod that files were copied into: a label to find it by, and an annotation that names its image.
+const SYNCED: &str = "careen-synced";
 
 impl Api {
     pub async fn apply(&self, wanted: &Object, mode: ApplyMode) -> Result<Applied, ApiError> {
@@ -40,6 +42,21 @@ impl Api {
             return Ok(Applied { object: live, warnings: Vec::new() });
         };
         self.write(Method::PATCH, &format!("{}?{MANAGER}", location.path), "application/merge-patch+json", &patch).await
+    }
+
+    pub async fn mark_synced(&self, pod: &ObjectRef, image: &str) -> Result<(), ApiError> {
+        let patch = json!({"metadata": {"labels": {SYNCED: "true"}, "annotations": {SYNCED: image}}});
+        self.write(Method::PATCH, &self.locate(pod).await?.path, "application/merge-patch+json", &patch).await.map(drop)
+    }
+
+    pub async fn synced_pods(&self, namespace: &str) -> Result<Vec<(Object, String)>, ApiError> {
+        let all = self.locate(&ObjectRef::new("v1", "Pod", namespace, "")).await?.collection;
+        let (pods, _) = self.list(&format!("{all}?labelSelector={SYNCED}"), "v1", "Pod").await?;
+        let with_image = |pod: Object| {
+            let image = pod.annotation(SYNCED).unwrap_or_default().to_owned();
+            (pod, image)
+        };
+        Ok(pods.into_iter().map(with_image).collect())
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Applied, ApiError> {

@@ -57,6 +57,16 @@ impl kubernetes::Client for Client {
         self.offload.run(async move { api.delete(&object).await }).await
     }
 
+    async fn mark_synced(&self, pod: &ObjectRef, image: &str) -> Result<(), ApiError> {
+        let (api, pod, image) = (Arc::clone(&self.api), pod.clone(), image.to_owned());
+        self.offload.run(async move { api.mark_synced(&pod, &image).await }).await
+    }
+
+    async fn synced_pods(&self, namespace: &str) -> Result<Vec<(Object, String)>, ApiError> {
+        let (api, namespace) = (Arc::clone(&self.api), namespace.to_owned());
+        self.offload.run(async move { api.synced_pods(&namespace).await }).await
+    }
+
     fn watch(&self, kind: Watched, namespace: &str) -> BoxStream<'static, Result<WatchEvent, ApiError>> {
         let (api, namespace) = (Arc::clone(&self.api), namespace.to_owned());
         self.offload.stream(|events| async move { api.watch(kind, &namespace, events).await })

@@ -221,6 +221,15 @@ impl Engine for Client {
         no_shell()
     }
 
+    /// No container has a shell, so nothing is ever copied into one.
+    async fn mark_synced(&self, _: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn is_synced(&self, _: &str) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     async fn restart(&self, container: &str) -> Result<(), Error> {
         Err(Error(format!("No such container: {container}")))
     }

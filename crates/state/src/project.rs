@@ -65,10 +65,10 @@ impl State {
     fn cluster_name(&self, resource: &Resource) -> Option<&str> {
         match resource.deploy {
             Deploy::Local(_) => None,
-            Deploy::Compose => Some(names::DOCKER_CLUSTER),
+            Deploy::Compose { .. } => Some(names::DOCKER_CLUSTER),
             Deploy::Kubernetes(_) => {
                 let apply = self.get::<KubernetesApplySpec>(&names::sanitize(&resource.name))?;
-                Some(&*apply.spec.cluster).filter(|name| !name.is_empty()).or(Some(names::DEFAULT_CLUSTER))
+                Some(names::cluster(&apply.spec.cluster))
             }
         }
     }

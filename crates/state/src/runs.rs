@@ -78,7 +78,7 @@ pub(crate) fn deploy_step(resource: &Resource) -> Option<Key> {
         _ if resource.name == names::TILTFILE => Some(tiltfile_key()),
         Deploy::Local(local) => local.update.as_deref().map(Key::of::<CmdSpec>),
         Deploy::Kubernetes(_) => Some(Key::of::<KubernetesApplySpec>(&names::sanitize(&resource.name))),
-        Deploy::Compose => Some(Key::of::<DockerComposeServiceSpec>(&names::sanitize(&resource.name))),
+        Deploy::Compose { .. } => Some(Key::of::<DockerComposeServiceSpec>(&names::sanitize(&resource.name))),
     }
 }
 

@@ -10,7 +10,11 @@ use crate::resource::Tracked;
 use crate::runtime::Runtime;
 
 pub(crate) fn is_job(tracked: &Tracked) -> bool {
-    matches!(&tracked.spec.deploy, Deploy::Kubernetes(deploy) if deploy.pod_readiness == PodReadiness::Succeeded)
+    match &tracked.spec.deploy {
+        Deploy::Local(_) => false,
+        Deploy::Kubernetes(deploy) => deploy.pod_readiness == PodReadiness::Succeeded,
+        Deploy::Compose { is_job } => *is_job,
+    }
 }
 
 pub(crate) fn runtime_target_name(tracked: &Tracked) -> String {

@@ -112,7 +112,7 @@ impl State {
                 let display_names = deploy.display_names.clone();
                 status.k8s_resource_info = Some(UIResourceKubernetes { display_names, ..info.unwrap_or_default() });
             }
-            Deploy::Compose => {
+            Deploy::Compose { .. } => {
                 let service = self.get::<DockerComposeServiceSpec>(&names::sanitize(&resource.name));
                 let container = service.and_then(|service| service.status.container_state.as_ref());
                 let health_status = container.map(|it| it.health_status.clone()).unwrap_or_default();
@@ -138,7 +138,7 @@ fn parts(tracked: &Tracked) -> Vec<UIResourceTargetSpec> {
         _ if tracked.is_tiltfile() => return Vec::new(),
         Deploy::Local(_) => "local",
         Deploy::Kubernetes(_) => "k8s",
-        Deploy::Compose => "docker-compose",
+        Deploy::Compose { .. } => "docker-compose",
     };
     let images = tracked.spec.images.iter().map(|image| part("image", &image.image_map, image.live_update.is_some()));
     images.chain([part(deploy, &tracked.spec.name, false)]).collect()

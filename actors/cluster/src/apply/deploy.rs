@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use careen_api::names::annotation;
+use careen_api::names::{self, annotation};
 use careen_api::{
     AnyObject, ImageMap, KubernetesApply, KubernetesApplyCmd, KubernetesDiscovery, KubernetesDiscoverySpec,
     KubernetesDiscoveryStrategy, KubernetesWatchRef, Time,
@@ -14,7 +14,7 @@ use careen_effects::process::Command;
 use careen_effects::threads::Threads;
 use careen_formats::kubernetes::{self, Object};
 use careen_runtime::Console;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::inventory::{Claims, Inventory};
 use super::prepare::{Prepared, TEMPLATE_HASH, hash, prepare};
@@ -38,7 +38,8 @@ pub(super) struct Deploy {
 pub(crate) struct Deployed {
     pub yaml: String,
     pub input_hash: String,
-    pub has_complete_job: bool,
+    /// The types of the conditions that hold.
+    pub conditions: Vec<&'static str>,
     pub discovery: Option<AnyObject>,
 }
 
@@ -46,10 +47,17 @@ impl Deploy {
     pub async fn run(self) -> Result<Deployed, String> {
         let spec = &self.apply.spec;
         let limit = remove::time_limit(spec);
-        let objects = match &spec.apply_cmd {
-            Some(command) => self.run_command(command).await?,
-            None => within(limit, "applying", self.apply_yaml()).await?,
+        let apply = async || match &spec.apply_cmd {
+            Some(command) => self.run_command(command).await,
+            None => within(limit, "applying", self.apply_yaml()).await,
         };
+        let mut objects = apply().await?;
+        if let Some(discovery) = self.discovery(&objects) {
+            let replace = self.replace_synced(&objects, &discovery.spec).map_err(|error| error.message);
+            if within(limit, "replacing pods", replace).await? {
+                objects = apply().await?;
+            }
+        }
         let names: String =
             objects.iter().map(|object| format!("\n  → {}:{}", object.name(), object.kind().to_lowercase())).collect();
         self.console.say(&format!("Objects applied to cluster:{names}"));
@@ -60,11 +68,13 @@ impl Deploy {
         let (apply, images) = (self.apply, self.images);
         let summarize = move || {
             let images: Vec<_> = images.iter().map(|map| (&map.spec, &map.status.image_from_cluster)).collect();
+            let has_complete_job =
+                objects.iter().any(|object| object.kind() == "Job" && JobState::of(object) == JobState::Complete);
+            let conditions =
+                [(names::JOB_COMPLETE, has_complete_job), (names::SCALED_TO_ZERO, is_scaled_to_zero(&objects))];
             Deployed {
                 input_hash: hash(&serde_json::to_string(&(&apply.spec, images)).unwrap_or_default()),
-                has_complete_job: objects
-                    .iter()
-                    .any(|object| object.kind() == "Job" && JobState::of(object) == JobState::Complete),
+                conditions: conditions.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
                 yaml: kubernetes::to_yaml(&objects.into_iter().map(Object::redacted).collect::<Vec<_>>()),
                 discovery,
             }
@@ -177,4 +187,11 @@ impl Deploy {
         let resource = self.apply.metadata.resource().unwrap_or(self.apply.name());
         Some(KubernetesDiscovery::new(self.apply.name(), discovery).annotated(annotation::RESOURCE, resource))
     }
+}
+
+/// Whether there are workloads, and none of them wants a pod.
+fn is_scaled_to_zero(objects: &[Object]) -> bool {
+    let replicas = |object: &Object| object.value()["spec"]["replicas"].as_u64();
+    let mut workloads = objects.iter().filter(|it| it.pod_template().is_some() || replicas(it).is_some()).peekable();
+    workloads.peek().is_some() && workloads.all(|it| replicas(it) == Some(0))
 }

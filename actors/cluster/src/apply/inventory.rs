@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use careen_api::{DisableState, Kind, KindName, KubernetesApply, KubernetesApplySpec};
+use careen_api::{DisableState, Kind, KindName, KubernetesApply, KubernetesApplySpec, names};
 use careen_effects::clusters::Kubernetes;
 use careen_effects::kubernetes::{Client, ObjectRef};
 use careen_effects::process::Command;
@@ -14,7 +14,6 @@ use careen_formats::kubernetes::{self, Object};
 use careen_runtime::{Console, Context};
 
 use super::{ApplyController, remove};
-use crate::cluster::name_or_default;
 
 /// The other applies on a cluster. An object that one of them names has moved, and is not to be deleted.
 pub(super) type Claims = Vec<Arc<KubernetesApply>>;
@@ -24,7 +23,7 @@ pub(super) fn claims(cx: &mut Context<ApplyController>, own: &KubernetesApply) -
         let all = state.list(KindName::KubernetesApply);
         let others = all.iter().filter_map(KubernetesApplySpec::cast).filter(|other| {
             other.metadata.uid != own.metadata.uid
-                && name_or_default(&other.spec.cluster) == name_or_default(&own.spec.cluster)
+                && names::cluster(&other.spec.cluster) == names::cluster(&own.spec.cluster)
                 && state.disable_state(other.spec.disable_source.as_ref()).0 != DisableState::Disabled
         });
         others.cloned().collect()

@@ -4,6 +4,7 @@ mod deploy;
 mod inventory;
 pub(crate) mod prepare;
 pub(crate) mod remove;
+mod synced;
 mod upsert;
 
 use std::sync::Arc;
@@ -109,8 +110,8 @@ impl ApplyController {
     ) -> Task<Deployed> {
         self.status.last_apply_start_time = Some(cx.env().now());
         let connection = cluster::kubernetes(cx, &apply.spec.cluster);
-        let connection = connection
-            .ok_or_else(|| format!("the cluster {:?} is not connected", cluster::name_or_default(&apply.spec.cluster)));
+        let connection =
+            connection.ok_or_else(|| format!("the cluster {:?} is not connected", names::cluster(&apply.spec.cluster)));
         let deploy = connection.and_then(|connection| {
             Ok(Deploy {
                 images: images(&apply.spec, cx)?,
@@ -132,9 +133,9 @@ impl ApplyController {
         self.status.last_apply_time = Some(now);
         // After a failure the old pods still run, and are still followed.
         let result = result.map(|deployed| {
-            let complete =
-                Condition { r#type: names::JOB_COMPLETE.into(), status: ConditionStatus::True, ..Condition::default() };
-            self.status.conditions = deployed.has_complete_job.then_some(complete).into_iter().collect();
+            let holding =
+                |name: &str| Condition { r#type: name.into(), status: ConditionStatus::True, ..Condition::default() };
+            self.status.conditions = deployed.conditions.into_iter().map(holding).collect();
             (self.status.result_yaml, self.status.applied_input_hash) = (deployed.yaml, deployed.input_hash);
             cx.own(deployed.discovery.into_iter().collect());
         });

@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 
 /// The label that tells the pods of the template last applied from older ones.
 pub(crate) const TEMPLATE_HASH: &str = "tilt.dev/pod-template-hash";
+/// A resource with a built image is deployed often, and none of its containers should wait for a registry each time.
+const PULL_POLICY: &str = "IfNotPresent";
 
 pub(super) struct Prepared {
     pub object: Object,
@@ -37,7 +39,7 @@ pub(super) fn prepare(
         let injection = Injection {
             selector: &Selector { reference: map.spec.selector.parse()?, exact: map.spec.match_exact },
             image: &map.status.image_from_cluster.parse::<Reference>()?,
-            pull_policy: "IfNotPresent",
+            pull_policy: PULL_POLICY,
             in_env: map.spec.match_in_env_vars,
             command: map.spec.override_command.as_ref().map(|it| &it.command[..]),
             args: map.spec.override_args.as_ref().map(|it| &it.args[..]),
@@ -54,6 +56,9 @@ pub(super) fn prepare(
     }
     for Prepared { object, .. } in &mut objects {
         object.inject_label("app.kubernetes.io/managed-by", "tilt");
+        if !images.is_empty() {
+            object.set_pull_policy(PULL_POLICY);
+        }
         // An ordered StatefulSet would never replace a pod whose last image crashes.
         if !images.is_empty() && (object.group(), object.kind()) == ("apps", "StatefulSet") {
             object.set_text(&["spec", "podManagementPolicy"], "Parallel");

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use careen_api::{KubernetesApplyCmd, KubernetesApplySpec};
+use careen_api::{DEFAULT_APPLY_TIMEOUT, KubernetesApplyCmd, KubernetesApplySpec, display_command};
 use careen_effects::kubernetes::{Client, Context, ObjectRef};
 use careen_effects::process::Command;
 use careen_formats::kubernetes::Object;
@@ -12,10 +12,9 @@ use futures::StreamExt;
 
 /// How many objects of one rank are applied or deleted at the same time.
 pub(super) const AT_ONCE: usize = 8;
-const DEFAULT_LIMIT: Duration = Duration::from_secs(30);
 
 pub(crate) fn time_limit(spec: &KubernetesApplySpec) -> Duration {
-    if spec.timeout.0.is_zero() { DEFAULT_LIMIT } else { spec.timeout.0 }
+    if spec.timeout.0.is_zero() { DEFAULT_APPLY_TIMEOUT } else { spec.timeout.0 }
 }
 
 pub(crate) async fn within<T>(
@@ -67,6 +66,6 @@ pub(crate) fn command(spec: &KubernetesApplyCmd, context: &Context) -> Command {
 }
 
 pub(crate) async fn run(console: &Console, command: Command) -> Result<Vec<u8>, String> {
-    console.say(&format!("Running cmd: {}", Console::describe(&command.argv)));
+    console.say(&format!("Running cmd: {}", display_command(&command.argv)));
     console.run(command).await
 }

@@ -25,7 +25,7 @@ impl Upsert<'_> {
     pub async fn run(&self, wanted: &Object, anew: bool) -> Result<Object, ApiError> {
         let reference = ObjectRef::from(wanted);
         if anew {
-            self.delete_and_wait(&reference).await?;
+            delete_and_wait(self.client, &reference).await?;
         }
         let obstacle = match self.apply(wanted).await {
             Ok(live) if !live.text("/metadata/deletionTimestamp").is_empty() => "it is being deleted".to_owned(),
@@ -39,7 +39,7 @@ impl Upsert<'_> {
             Err(error) => return Err(error),
         };
         self.console.say(&format!("Recreating {reference}: {obstacle}"));
-        self.delete_and_wait(&reference).await?;
+        delete_and_wait(self.client, &reference).await?;
         self.established(self.apply(wanted).await?).await
     }
 
@@ -59,15 +59,6 @@ impl Upsert<'_> {
         }
     }
 
-    async fn delete_and_wait(&self, reference: &ObjectRef) -> Result<(), ApiError> {
-        self.client.delete(reference).await?;
-        let mut attempts = 0;
-        while self.client.get(reference).await?.is_some() {
-            pause(&mut attempts).await;
-        }
-        Ok(())
-    }
-
     /// Waits until objects of the kind that a CustomResourceDefinition defines can be made.
     async fn established(&self, mut live: Object) -> Result<Object, ApiError> {
         let mut attempts = 0;
@@ -78,6 +69,15 @@ impl Upsert<'_> {
         }
         Ok(live)
     }
+}
+
+pub(super) async fn delete_and_wait(client: &dyn Client, reference: &ObjectRef) -> Result<(), ApiError> {
+    client.delete(reference).await?;
+    let mut attempts = 0;
+    while client.get(reference).await?.is_some() {
+        pause(&mut attempts).await;
+    }
+    Ok(())
 }
 
 async fn pause(attempts: &mut u32) {

@@ -17,14 +17,9 @@ use crate::watch::{Bell, Watch, Watches};
 /// How many attempts in a row must fail before a cluster that was up counts as down.
 const FAILURES_TOLERATED: u32 = 4;
 
-/// The name of the Cluster that a spec's `cluster` field means.
-pub(crate) fn name_or_default(cluster: &str) -> &str {
-    if cluster.is_empty() { names::DEFAULT_CLUSTER } else { cluster }
-}
-
 /// The connection of a Kubernetes cluster, if it has one. The reader is woken when that changes.
 pub(crate) fn kubernetes<C: Controller>(cx: &mut Context<C>, cluster: &str) -> Option<Kubernetes> {
-    let name = name_or_default(cluster);
+    let name = names::cluster(cluster);
     cx.get::<ClusterSpec>(name)?;
     match cx.env().service::<Connections>().get(name)? {
         Connection::Kubernetes(connection) => Some(connection),

@@ -16,6 +16,7 @@ use careen_logs::Level;
 use careen_runtime::{Context, Controller, Task};
 
 pub(crate) use self::pod::containers;
+pub(crate) use self::search::selects;
 use self::search::{Found, search};
 use crate::cluster;
 use crate::watch::{Bell, Watches};

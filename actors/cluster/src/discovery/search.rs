@@ -93,7 +93,7 @@ fn condition(r#type: &str, holds: bool, message: String) -> Condition {
     Condition { r#type: r#type.to_owned(), status, message, ..Condition::default() }
 }
 
-fn selects(selector: &LabelSelector, labels: &BTreeMap<&str, &str>) -> bool {
+pub(crate) fn selects(selector: &LabelSelector, labels: &BTreeMap<&str, &str>) -> bool {
     selector.match_labels.iter().all(|(key, value)| labels.get(key.as_str()) == Some(&value.as_str()))
         && selector.match_expressions.iter().all(|requirement| {
             let value = labels.get(requirement.key.as_str());

@@ -16,8 +16,8 @@ use careen_runtime::{Failure, Worker, WorkerContext};
 use tokio::sync::Notify;
 
 pub(crate) use self::namespace::{JobState, Namespace, SeenPod, Topic};
+pub(crate) use self::owners::{Link, Owners};
 pub(crate) use self::worker::Watch;
-use crate::cluster::name_or_default;
 
 /// An engine's watches, by the name of their Cluster.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Watches {
     /// A namespace, in which `kinds` are watched from now on.
     pub fn namespace(&self, cluster: &str, name: &str, kinds: &[Watched]) -> Namespace {
         let mut clusters = self.0.borrow_mut();
-        let demand = clusters.entry(name_or_default(cluster).to_owned()).or_default();
+        let demand = clusters.entry(careen_api::names::cluster(cluster).to_owned()).or_default();
         let (namespace, watched) =
             demand.namespaces.entry(name.to_owned()).or_insert_with(|| (Namespace::new(name), BTreeSet::new()));
         if kinds.iter().any(|kind| !watched.contains(kind)) {

@@ -17,7 +17,7 @@ const MOST_CACHED: usize = 10_000;
 
 /// An owner reference, or the object of an event.
 #[derive(Clone)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub uid: String,
     pub target: ObjectRef,
 }
@@ -38,14 +38,14 @@ impl Link {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub created: Option<Time>,
     owners: Vec<Link>,
 }
 
 /// Fetches each owner once, however many pods ask for it at the same time.
 #[derive(Default)]
-pub(super) struct Owners(RefCell<BTreeMap<String, Rc<OnceCell<Node>>>>);
+pub(crate) struct Owners(RefCell<BTreeMap<String, Rc<OnceCell<Node>>>>);
 
 impl Owners {
     /// The uids of `links`, and of all their owners.

@@ -42,9 +42,19 @@ impl Containers {
         }
     }
 
+    async fn list(&self) -> Result<Vec<Container>, Error> {
+        Ok(self.engine.0.watch(&self.labels).try_next().await?.unwrap_or_default())
+    }
+
+    /// Whether a live update has copied files into any of them.
+    async fn are_synced(&self) -> Result<bool, Error> {
+        let containers = self.list().await?;
+        let marks = containers.iter().map(|container| self.engine.0.is_synced(&container.id));
+        Ok(futures::future::try_join_all(marks).await?.contains(&true))
+    }
+
     async fn remove(&self) -> Result<(), Error> {
-        let engine = &self.engine.0;
-        let containers = engine.watch(&self.labels).try_next().await?.unwrap_or_default();
+        let (engine, containers) = (&self.engine.0, self.list().await?);
         futures::future::try_join_all(containers.iter().map(|container| engine.remove(&container.id))).await.map(drop)
     }
 }

@@ -132,19 +132,22 @@ impl ServiceController {
                 let command = compose::command(&spec.project, &env.settings.env, &[args, &[&spec.service]].concat());
                 console.run(command).await.map(drop)
             };
+            let engine = engine.ok_or("Docker is not connected")?;
             // An image that we built takes the name that the service knows. Any other is for Compose to build.
             for map in &maps {
                 if map.status.image_from_local.is_empty() {
                     run(&["build"]).await?;
                 } else {
                     let name = Reference::parse(&map.spec.selector).map_err(|error| error.to_string())?;
-                    let engine = &engine.as_ref().ok_or("Docker is not connected")?.0;
                     engine
+                        .0
                         .tag(&map.status.image_from_local, &name)
                         .await
                         .map_err(|error| format!("docker tag: {error}"))?;
                 }
             }
+            let containers = Containers::new(engine, &spec.project, &spec.service, 0);
+            let force = force || containers.are_synced().await.map_err(|error| error.0)?;
             let (turnstile, up) = (env.service::<Turnstile>(), ["up", "--detach", "--no-deps"]);
             let turn = turnstile.0.lock().await;
             run(&[&up[..], &["--remove-orphans"], if force { &["--force-recreate"] } else { &[] }].concat()).await?;

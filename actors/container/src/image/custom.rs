@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use careen_api::{CmdImageOutputMode, CmdImageSpec, CmdImageStatus, DockerImageStageStatus, ImageState};
+use careen_api::{
+    CmdImageOutputMode, CmdImageSpec, CmdImageStatus, DockerImageStageStatus, ImageState, display_command,
+};
 use careen_effects::process::Command;
 use careen_formats::image::Reference;
 use careen_runtime::Console;
@@ -70,7 +72,7 @@ async fn run(spec: &CmdImageSpec, job: &Job, mut variables: Vec<(String, String)
     let shown: String = variables.iter().map(|(name, value)| format!("\n  {name}={value}")).collect();
     to.console.say(&format!(
         "Custom Build: Injecting Environment Variables{shown}\nRunning cmd: {}",
-        Console::describe(&spec.args)
+        display_command(&spec.args)
     ));
 
     let mut env = Console::variables(&spec.env);

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use bytes::Bytes;
 use careen_effects::clusters::{Connection, Exec, ExecEvent};
 use careen_effects::files::Entry;
-use careen_effects::kubernetes::ContainerRef;
+use careen_effects::kubernetes::{ContainerRef, ObjectRef};
 use careen_logs::Writer;
 use futures::TryStreamExt;
 
@@ -34,6 +34,8 @@ pub(super) struct Target {
     pub id: String,
     /// A Compose container has only a name.
     pub name: ContainerRef,
+    /// The image that was built for it, if it is in a pod and one was.
+    pub image: String,
 }
 
 impl Target {
@@ -42,6 +44,17 @@ impl Target {
         match &self.connection {
             Connection::Kubernetes(cluster) => cluster.client.exec(&self.name, &argv),
             Connection::Docker(docker) => docker.0.exec(&self.id, &argv),
+        }
+    }
+
+    /// Tells the next deploy, in this run or a later one, that the container no longer has just its image's files.
+    pub async fn mark(&self) -> Result<(), String> {
+        match &self.connection {
+            Connection::Kubernetes(cluster) => {
+                let pod = ObjectRef::new("v1", "Pod", &self.name.namespace, &self.name.pod);
+                cluster.client.mark_synced(&pod, &self.image).await.map_err(|error| error.message)
+            }
+            Connection::Docker(docker) => docker.0.mark_synced(&self.id).await.map_err(|error| error.0),
         }
     }
 
@@ -69,11 +82,13 @@ impl Target {
 pub(super) struct Shell {
     exec: Exec,
     is_new: bool,
+    /// Whether its container is known to be marked.
+    pub is_marked: bool,
 }
 
 impl Shell {
     pub fn open(target: &Target) -> Self {
-        Self { exec: target.exec(&["sh"]), is_new: true }
+        Self { exec: target.exec(&["sh"]), is_new: true, is_marked: false }
     }
 
     /// Runs a script and returns its exit code. After an error the shell is of no more use.

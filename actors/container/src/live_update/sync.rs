@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use careen_api::{LiveUpdate, LiveUpdateRestartStrategy};
+use careen_api::{LiveUpdate, LiveUpdateRestartStrategy, display_command};
 use careen_effects::clusters::Connection;
 use careen_effects::files::Entry;
 use careen_formats::ignore::Rules;
@@ -57,16 +57,25 @@ impl Sync {
         let mut retries = RETRIES.into_iter();
         let mut open = loop {
             let mut open = shell.take().unwrap_or_else(|| Shell::open(target));
-            match (self.copy(target, &mut open, &changes).await, retries.next()) {
+            let attempt = async {
+                if !open.is_marked {
+                    target.mark().await.map_err(|error| format!("cannot mark {label} as updated: {error}"))?;
+                    open.is_marked = true;
+                }
+                self.copy(target, &mut open, &changes)
+                    .await
+                    .map_err(|error| format!("cannot run `sh` in {label}: {error}"))
+            };
+            match (attempt.await, retries.next()) {
                 (Ok(true), _) => break open,
                 (Ok(false), _) => return Err(Failure::Copy(format!("the files could not be written in {label}"))),
                 (Err(_), Some(wait)) => tokio::time::sleep(wait).await,
-                (Err(error), None) => return Err(Failure::Copy(format!("cannot run `sh` in {label}: {error}"))),
+                (Err(error), None) => return Err(Failure::Copy(error)),
             }
         };
         let steps = plan::steps(&self.update.spec, &changes);
         for (index, step) in steps.iter().enumerate() {
-            let shown = if step.echo_off { "(hidden)".to_owned() } else { Console::describe(&step.args) };
+            let shown = if step.echo_off { "(hidden)".to_owned() } else { display_command(&step.args) };
             self.console.say(&format!("[CMD {}/{}] {shown}", index + 1, steps.len()));
             let words: Vec<_> = step.args.iter().map(|word| quote(word)).collect();
             let code = open.run(&format!("(exec {}) < /dev/null", words.join(" ")), &mut self.console.writer()).await;

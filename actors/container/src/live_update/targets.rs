@@ -1,8 +1,8 @@
 //! Finding the containers that a LiveUpdate is for.
 
 use careen_api::{
-    DockerComposeServiceSpec, ImageMapSpec, KubernetesDiscoverySpec, LiveUpdateKubernetesSelector, LiveUpdateSelector,
-    names,
+    DockerComposeServiceSpec, ImageMapSpec, KubernetesApplySpec, KubernetesDiscoverySpec, LiveUpdateKubernetesSelector,
+    LiveUpdateSelector, names,
 };
 use careen_effects::clusters::Connection;
 use careen_effects::kubernetes::ContainerRef;
@@ -20,7 +20,7 @@ pub(super) struct Found {
     pub paused: Option<String>,
     /// Why one will not run again without a new deploy.
     pub obstacle: Option<String>,
-    /// What the containers were made from. While it stays, a new one lacks all that was synced.
+    /// The build and the deploy that the containers come from. While it stays, a new one lacks all that was synced.
     pub origin: String,
 }
 
@@ -39,12 +39,13 @@ pub(super) fn find<C: Controller>(selector: &LiveUpdateSelector, cx: &mut Contex
 
 fn in_pods<C: Controller>(selector: &LiveUpdateKubernetesSelector, cx: &mut Context<C>) -> Option<Found> {
     let discovery = cx.get::<KubernetesDiscoverySpec>(&names::sanitize(&selector.discovery_name))?;
-    let cluster = if discovery.spec.cluster.is_empty() { names::DEFAULT_CLUSTER } else { &discovery.spec.cluster };
-    let connection = crate::connection(cx, cluster)?;
+    let connection = crate::connection(cx, names::cluster(&discovery.spec.cluster))?;
     let built = cx.get::<ImageMapSpec>(&selector.image_map_name).map(|map| map.status.image_from_cluster.clone());
     // A container that runs an earlier build is about to be replaced.
     let image = Reference::parse(built.as_ref().unwrap_or(&selector.image)).ok().map(Selector::new);
-    let mut found = Found { origin: built.unwrap_or_default(), ..Found::default() };
+    let (built, apply) = (built.unwrap_or_default(), cx.get::<KubernetesApplySpec>(discovery.name()));
+    let deployed = apply.and_then(|apply| apply.status.last_apply_start_time);
+    let mut found = Found { origin: format!("{built} {deployed:?}"), ..Found::default() };
     for pod in discovery.status.pods.iter().filter(|pod| !pod.deleting && !pod.outdated) {
         for container in &pod.containers {
             if container.name != selector.container_name
@@ -62,9 +63,12 @@ fn in_pods<C: Controller>(selector: &LiveUpdateKubernetesSelector, cx: &mut Cont
             match &*pod.phase {
                 // Others may have taken its place.
                 "Succeeded" | "Failed" => {}
-                _ if container.state.running.is_some() => {
-                    found.running.push(Target { connection: connection.clone(), id: container.id.clone(), name })
-                }
+                _ if container.state.running.is_some() => found.running.push(Target {
+                    connection: connection.clone(),
+                    id: container.id.clone(),
+                    name,
+                    image: built.clone(),
+                }),
                 _ if is_stuck || container.state.terminated.is_some() => {
                     found.obstacle =
                         Some(format!("The container {}/{} is not running ({})", pod.name, container.name, pod.status))
@@ -82,13 +86,10 @@ fn in_compose<C: Controller>(service: &str, cx: &mut Context<C>) -> Option<Found
     let status = &service.status;
     let name = ContainerRef { namespace: String::new(), pod: String::new(), name: status.container_name.clone() };
     // Compose makes a new container only from an image that it has just built or been given.
-    let mut found = Found {
-        origin: format!("{:?}", status.last_apply_finish_time.filter(|_| status.apply_error.is_empty())),
-        ..Found::default()
-    };
+    let mut found = Found { origin: format!("{:?}", status.last_apply_start_time), ..Found::default() };
     match &status.container_state {
         Some(state) if state.running => {
-            found.running.push(Target { connection, id: status.container_id.clone(), name })
+            found.running.push(Target { connection, id: status.container_id.clone(), name, image: String::new() })
         }
         None if !status.container_id.is_empty() => found.starting.push(name),
         _ => found.paused = Some(status.container_id.clone()),

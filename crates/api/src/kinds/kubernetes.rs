@@ -1,7 +1,12 @@
 //! Applying to Kubernetes, and following a pod's ports and log.
 
+use std::time::Duration;
+
 use crate::shape::{shape, words};
 use crate::{DisableSource, DisableStatus, GoDuration, LabelSelector, MicroTime, RestartOnSpec, Time};
+
+/// How long an apply may take, unless its spec says otherwise.
+pub const DEFAULT_APPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 shape! {
     /// Objects to keep in a cluster, given as YAML or by a command.

@@ -93,6 +93,15 @@ impl Object {
         Ok(!sites.is_empty())
     }
 
+    /// Gives all its containers this `imagePullPolicy`.
+    pub fn set_pull_policy(&mut self, policy: &str) {
+        for site in self.pod_sites(false).iter().filter(|site| site.role == Role::Container) {
+            if let Some(container) = site.pointer.strip_suffix("/image").and_then(|it| self.0.pointer_mut(it)) {
+                container["imagePullPolicy"] = policy.into();
+            }
+        }
+    }
+
     fn replace(&mut self, site: &Site, injection: &Injection) {
         let Some(target) = self.0.pointer_mut(&site.pointer) else { return };
         if let Role::Split((repository, tag)) = site.role {

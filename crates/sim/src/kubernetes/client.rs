@@ -125,6 +125,19 @@ impl Client for Link {
         Ok(())
     }
 
+    async fn mark_synced(&self, pod: &ObjectRef, image: &str) -> Result<(), ApiError> {
+        let mut pod = self.get(pod).await?.ok_or(ApiError { code: Some(404), message: "no such pod".into() })?;
+        pod.annotate("synced", image);
+        self.world.store(pod.into_value());
+        Ok(())
+    }
+
+    async fn synced_pods(&self, namespace: &str) -> Result<Vec<(Object, String)>, ApiError> {
+        self.open().await?;
+        let pods = self.world.cluster_objects("Pod").into_iter().filter(|pod| pod.namespace() == namespace);
+        Ok(pods.filter_map(|pod| pod.annotation("synced").map(str::to_owned).map(|image| (pod, image))).collect())
+    }
+
     fn watch(&self, kind: Watched, namespace: &str) -> BoxStream<'static, Result<WatchEvent, ApiError>> {
         let (link, namespace) = (self.clone(), namespace.to_owned());
         let is_watched = move |object: &Object| {

@@ -1,7 +1,8 @@
 //! What a resource's pods say of it.
 
 use careen_api::{
-    ConditionStatus, Container, KubernetesDeploy, KubernetesDiscoverySpec, MicroTime, Pod, PodReadiness, names,
+    ConditionStatus, Container, KubernetesApplySpec, KubernetesDeploy, KubernetesDiscoverySpec, MicroTime, Pod,
+    PodReadiness, names,
 };
 
 use super::Runtime;
@@ -59,6 +60,7 @@ pub(super) fn runtime(state: &State, resource: &str, deploy: &KubernetesDeploy) 
         (_, Some(true)) if is_job || trying.is_empty() => {
             Runtime::Succeeded { started, finished: newest.and_then(finished) }
         }
+        (None, _) if is_scaled_to_zero(state, resource) => Runtime::Absent,
         (None, _) => no_pod(),
         (Some(pod), Some(false)) if pod.phase == "Succeeded" => {
             Runtime::Running { started, ready: false, is_probed: false }
@@ -74,6 +76,11 @@ pub(super) fn runtime(state: &State, resource: &str, deploy: &KubernetesDeploy) 
             telling.unwrap_or_else(|| of_pod(newest, is_job))
         }
     }
+}
+
+fn is_scaled_to_zero(state: &State, resource: &str) -> bool {
+    let apply = state.get::<KubernetesApplySpec>(&names::sanitize(resource));
+    apply.is_some_and(|apply| apply.status.conditions.iter().any(|it| it.r#type == names::SCALED_TO_ZERO))
 }
 
 fn of_pod(pod: &Pod, is_job: bool) -> Runtime {

@@ -72,7 +72,10 @@ impl Assembly<'_> {
                 let link = |port| UIResourceLink { url: format!("http://localhost:{port}/"), name: String::new() };
                 options.links.splice(..0, ports.into_iter().filter(|port| *port != 0).map(link));
             }
-            let mut resource = self.resource(service.name.clone(), options, Deploy::Compose)?;
+            let is_job = compose.services.iter().any(|other| {
+                other.definition["depends_on"][&service.service]["condition"] == "service_completed_successfully"
+            });
+            let mut resource = self.resource(service.name.clone(), options, Deploy::Compose { is_job })?;
             resource.fingerprint = digest(service.definition.to_string());
             let spec = DockerComposeServiceSpec {
                 service: service.service.clone(),

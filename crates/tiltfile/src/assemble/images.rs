@@ -137,7 +137,7 @@ impl Assembly<'_> {
         let roots = images.find_all(runs);
         for index in images.with_bases(roots.iter().copied())? {
             let image = &images.all[index];
-            if resource.deploy == Deploy::Compose && image.map.override_command.is_some() {
+            if matches!(resource.deploy, Deploy::Compose { .. }) && image.map.override_command.is_some() {
                 bail!("docker_build/custom_build.entrypoint not supported for Docker Compose resources");
             }
             let (image_map, mut ignores) = (image.name(), context_ignores(self.loader, image)?);
@@ -185,8 +185,12 @@ impl Assembly<'_> {
     ) -> ImageBuilder {
         let image = &images.all[index];
         let (r#ref, image_maps) = (image.selector.reference.to_string(), images.names(&images.bases[index]));
-        let cluster =
-            if resource.deploy == Deploy::Compose { names::DOCKER_CLUSTER } else { names::DEFAULT_CLUSTER }.into();
+        let cluster = if matches!(resource.deploy, Deploy::Compose { .. }) {
+            names::DOCKER_CLUSTER
+        } else {
+            names::DEFAULT_CLUSTER
+        }
+        .into();
         let is_deployed = images.deployed.contains(&index) && !image.is_live_update_only();
         let cluster_needs = if is_deployed { ClusterImageNeeds::Push } else { ClusterImageNeeds::Base };
         match &image.build {
@@ -238,7 +242,7 @@ fn live_update(
         image_map: if source.is_live_update_only() { String::new() } else { source.name() },
     };
     spec.sources = sources.iter().map(source).collect();
-    if resource.deploy == Deploy::Compose {
+    if matches!(resource.deploy, Deploy::Compose { .. }) {
         spec.selector.docker_compose = Some(LiveUpdateDockerComposeSelector { service: resource.name.clone() });
         return Ok(spec);
     }

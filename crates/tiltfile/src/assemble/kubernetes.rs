@@ -1,12 +1,10 @@
 //! The resources and objects of what is deployed to Kubernetes.
 
-use std::time::Duration;
-
 use careen_api::names::{self, annotation};
 use careen_api::{
-    CmdSpec, Deploy, DisableSource, Forward, GoDuration, KubernetesApplyCmd, KubernetesApplySpec, KubernetesDeploy,
-    KubernetesDiscoveryTemplateSpec, LabelSelector, PodLogStreamTemplateSpec, PodReadiness, PortForwardTemplateSpec,
-    Resource, RestartOnSpec,
+    CmdSpec, DEFAULT_APPLY_TIMEOUT, Deploy, DisableSource, Forward, GoDuration, KubernetesApplyCmd,
+    KubernetesApplySpec, KubernetesDeploy, KubernetesDiscoveryTemplateSpec, LabelSelector, PodLogStreamTemplateSpec,
+    PodReadiness, PortForwardTemplateSpec, Resource, RestartOnSpec,
 };
 use careen_formats::kubernetes::{Object, to_yaml};
 use careen_starlark::{Result, bail};
@@ -15,8 +13,6 @@ use super::grouping::{Group, Groups, unique_names};
 use super::images::Images;
 use super::{Assembly, git_folders, objects};
 use crate::plan::{Kubernetes, Options, PodOptions};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The proxies of service meshes, whose logs would drown the application's.
 const SIDECARS: [&str; 4] = ["istio-init", "istio-proxy", "linkerd-proxy", "linkerd-init"];
@@ -97,7 +93,7 @@ impl Assembly<'_> {
         let extra_selectors: Vec<_> = pods.selectors.into_iter().map(selector).collect();
         KubernetesApplySpec {
             cluster: names::DEFAULT_CLUSTER.into(),
-            timeout: GoDuration(self.settings.upsert_timeout.unwrap_or(DEFAULT_TIMEOUT)),
+            timeout: GoDuration(self.settings.upsert_timeout.unwrap_or(DEFAULT_APPLY_TIMEOUT)),
             server_side_apply: self.settings.server_side_apply,
             disable_source: Some(DisableSource::of_resource(name)),
             discovery_strategy: pods.discovery.unwrap_or_default(),

@@ -102,7 +102,7 @@ impl Assembly<'_> {
                 ClusterSpec { connection, default_registry: self.settings.registry.clone() },
             ));
         }
-        if self.resources.iter().any(|resource| resource.deploy == Deploy::Compose) {
+        if self.resources.iter().any(|resource| matches!(resource.deploy, Deploy::Compose { .. })) {
             let connection = Some(ClusterConnection { kubernetes: None, docker: Some(Default::default()) });
             self.add(Object::new(names::DOCKER_CLUSTER, ClusterSpec { connection, default_registry: None }));
         }
