@@ -195,3 +195,31 @@ fn it_works_under_the_name_tilt() {
     let stdout = Running::spawn(project.command(&["ci"])).wait().success();
     assert!(stdout.contains("→ session.tilt.dev/Tiltfile") && stdout.contains("Usage: tilt trigger"), "{stdout}");
 }
+
+#[test]
+fn waits_fail_for_a_server_that_soon_dies_and_for_a_dependency_that_never_starts() {
+    let project = Project::new(
+        "local_resource('web', serve_cmd='sleep 0.1; exit 1')
+local_resource('manual', 'true', auto_init=False)
+local_resource('after', 'true', resource_deps=['manual'], auto_init=False)",
+    );
+    let _detached = Detached(&project);
+    project.careen("up --detach --wait").failure("web: Process ");
+    project.careen("trigger --wait after").failure("manual: it starts only when it is triggered");
+    assert_eq!(
+        json_of(&project, "dump engine")["ManifestTargets"]["after"]["Manifest"]["ResourceDependencies"],
+        json!(["manual"])
+    );
+}
+
+#[test]
+fn a_server_whose_cmd_is_deleted_starts_again() {
+    let project = Project::new("local_resource('web', serve_cmd='echo up; exec sleep 600')");
+    let mut up = project.loaded();
+    up.expect("│ up");
+    project.careen("delete cmd web-serve-1 --now --cascade --grace-period 1 --timeout 5s -A").success();
+    up.expect("│ up");
+    let location = "{componentID: web, componentType: resource}";
+    project.write("b.yaml", format!("apiVersion: tilt.dev/v1alpha1\nkind: UIButton\nmetadata: {{name: b}}\nspec: {{text: B, location: {location}}}"));
+    project.careen("apply --force -f b.yaml").success();
+}

@@ -45,7 +45,7 @@ fn whole_groups_end_when_careen_is_killed() {
 
 #[test]
 fn children_end_when_the_output_is_closed() {
-    let project = Project::new("local_resource('a', serve_cmd='echo $$ > pid; while echo tick; do sleep 0.01; done')");
+    let project = Project::new("local_resource('a', serve_cmd='echo $$ > pid; echo tick; exec sleep 600')");
     let mut up = project.command(&["up"]).stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(up.stdout.take().unwrap()).lines().find(|line| line.as_ref().unwrap().ends_with("│ tick"));
     await_end(up.id().cast_signed());
@@ -56,10 +56,11 @@ fn children_end_when_the_output_is_closed() {
 #[test]
 fn an_output_that_nobody_reads_does_not_keep_careen_from_stopping() {
     let project = Project::new("local_resource('a', serve_cmd='echo $$ > pid; exec yes')");
-    let mut up = project.command(&["up"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut up = project.command(&["up", "--stop-timeout", "1h"]).stdout(Stdio::piped()).spawn().unwrap();
     let (ours, pid) = (up.id().cast_signed(), project.pid_in("pid"));
-    signal(ours, Signal::SIGINT);
-    await_end(pid);
+    project.careen("stop").success();
+    assert!(!is_alive(pid));
+    signal(ours, Signal::SIGTERM);
     signal(ours, Signal::SIGINT);
     await_end(ours);
     up.wait().unwrap();

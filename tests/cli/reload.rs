@@ -84,3 +84,24 @@ fn a_tiltfile_that_writes_what_it_reads_loads_once_for_each_save() {
     up.expect("a │ two");
     assert_eq!(up.stop().success().matches("Loading Tiltfile").count(), 2);
 }
+
+#[test]
+fn a_save_interrupts_a_loop_of_commands() {
+    let project = Project::new("while True:\n  local('echo waiting; sleep 0.05')");
+    let mut up = project.up();
+    up.expect("→ waiting");
+    project.write("Tiltfile", "local_resource('a', 'echo mended')");
+    up.expect("a │ mended");
+}
+
+#[test]
+fn local_waits_for_all_its_output_and_what_it_puts_in_the_background_lasts_as_long_as_careen() {
+    let project = Project::new(
+        "late = local('(sleep 0.5; echo late) &', quiet=True)
+local('sleep 600 >/dev/null 2>&1 & echo $! > pid')
+local_resource('a', 'sleep 0.5; kill -0 $(cat pid) && echo ' + str(late))",
+    );
+    assert!(project.run(&["ci"]).success().contains("a │ late"));
+    let pid = project.pid_in("pid");
+    crate::support::eventually(|| (!is_alive(pid)).then_some(()), || format!("process {pid} lives on"));
+}

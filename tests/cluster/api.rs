@@ -14,7 +14,8 @@ metadata: {name: greet}
 spec: {args: [sh, -c, 'echo hello $WHO'], startOn: {uiButtons: [go]}}
 ";
 
-const CLICK: &str = r#"{"status": {"lastClickedAt": "2030-01-01T00:00:00.000000Z", "inputs": [{"name": "WHO", "text": {"value": "you"}}]}}"#;
+const CLICK: &str = r#"{"apiVersion": "tilt.dev/v1alpha1", "kind": "UIButton", "metadata": {"name": "go"},
+"status": {"lastClickedAt": "2030-01-01T00:00:00.000000Z", "inputs": [{"name": "WHO", "text": {"value": "you"}}]}}"#;
 
 /// Takes `client`, a command line up to the verb, through all that both clients can do.
 fn drive(project: &Project, up: &mut Running, client: &str) {
@@ -36,7 +37,8 @@ fn drive(project: &Project, up: &mut Running, client: &str) {
 
     project.write("typo.yaml", OBJECTS.replace("startOn", "startsOn"));
     assert!(sh("apply -f typo.yaml 2>&1 || true").contains("spec.startsOn: unknown field"));
-    sh(&format!("patch uibutton go --subresource status --type merge -p '{CLICK}'"));
+    project.write("click.json", CLICK);
+    sh("apply --server-side --force-conflicts --subresource status -f click.json");
     up.expect("\ngoodbye you\n");
     sh("wait cmd/greet --for='jsonpath={.status.terminated.exitCode}=0'");
     sh("delete -f objects.yaml");
@@ -59,6 +61,8 @@ fn kubectl_drives_careen() {
     project.sh(&format!("{kubectl} apply --server-side -f objects.yaml; {kubectl} label cmd greet a=b"));
     project.sh(&format!("{kubectl} get cmd greet -o json | sed s/goodbye/again/ | {kubectl} replace -f -"));
     assert!(project.careen("get cmd -l a=b -o yaml").success().contains("echo again"));
+    project.sh(&format!("{kubectl} patch uibutton go --subresource status --type merge -p '{CLICK}'"));
+    up.expect("\nagain you\n");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod cluster_streams;
 mod cmd;
 mod determinism;
 mod file_watch;
+mod random;
 mod scenario;
 mod scheduler;
 mod session;

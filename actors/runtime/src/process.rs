@@ -28,6 +28,7 @@ pub struct Process {
     span: Span,
     writer: Option<Writer>,
     keeps_output: bool,
+    may_leave_others: bool,
     stop: Stop,
 }
 
@@ -72,6 +73,7 @@ impl Process {
             span: span.clone(),
             writer: None,
             keeps_output: false,
+            may_leave_others: command.may_leave_others,
             stop,
         })
     }
@@ -138,7 +140,7 @@ impl Process {
                     Some(ChildEvent::Exited(exit)) => {
                         (finished.exit, finished.was_stopped) = (exit, phase > Phase::Running);
                         exited(exit);
-                        if phase > Phase::Running { continue } else { Phase::Lingering }
+                        if phase > Phase::Running || self.may_leave_others { continue } else { Phase::Lingering }
                     }
                     Some(ChildEvent::Stdout(bytes)) => {
                         self.take_in(&bytes, &mut finished.stdout, &mut flush_at);
@@ -159,9 +161,12 @@ impl Process {
     }
 
     async fn next_event(&mut self, phase: Phase) -> Option<ChildEvent> {
-        // What a killed group has left is at most a pipe's worth, and must not wait for a reader that may be stuck.
-        if let Some(writer) = self.writer.as_mut().filter(|_| phase < Phase::Killed) {
-            writer.ready().await;
+        if let Some(writer) = &mut self.writer {
+            match phase {
+                Phase::Running => writer.ready().await,
+                // A reader that is stuck slows the last of the output, but does not hide the end.
+                _ => drop(tokio::time::timeout(LINE_WAIT, writer.ready()).await),
+            }
         }
         self.child.events.next().await
     }

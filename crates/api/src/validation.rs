@@ -140,7 +140,7 @@ impl Validate for UIButtonSpec {
     fn validate(&self) -> Checked {
         require(self.text.is_empty(), "spec.text")?;
         require(self.location.component_id.is_empty(), "spec.location.componentID")?;
-        require(self.location.component_type == ComponentType::Unset, "spec.location.componentType")?;
+        require(self.location.component_type.is_empty(), "spec.location.componentType")?;
         check(self.icon_svg.is_empty() || self.icon_svg.contains("<svg"), "spec.iconSVG", "must be an <svg> element")?;
         let mut names = BTreeSet::new();
         for (at, input) in self.inputs.iter().enumerate() {

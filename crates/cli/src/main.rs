@@ -7,7 +7,7 @@ mod objects;
 mod output;
 mod run;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use careen_engine::api::TILT_VERSION;
@@ -64,6 +64,9 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Accepted for Tilt's sake; Careen collects nothing
+    #[command(hide = true)]
+    Analytics { words: Vec<String> },
     /// Succeed if this program can run
     VerifyInstall,
     /// Print the version of Tilt that this implements, and then its own
@@ -114,8 +117,8 @@ fn main() -> ExitCode {
         match error.downcast_ref::<io::Error>().map(io::Error::kind) {
             // Whoever reads the output has seen enough, as `head` does.
             Some(io::ErrorKind::BrokenPipe) => {}
-            _ if error.is::<objects::FromServer>() => eprintln!("{error}"),
-            _ => eprintln!("Error: {error:#}"),
+            _ if error.is::<objects::FromServer>() => _ = writeln!(io::stderr(), "{error}"),
+            _ => _ = writeln!(io::stderr(), "Error: {error:#}"),
         }
         ExitCode::FAILURE
     })
@@ -147,6 +150,7 @@ fn execute(Cli { command, verbosity }: Cli) -> anyhow::Result<ExitCode> {
             );
             output::print(script)?;
         }
+        Command::Analytics { .. } => output::print("Careen collects no analytics.\n")?,
         Command::VerifyInstall => {}
         Command::Version => output::print(version() + "\n")?,
         Command::Alpha(Alpha::TreeView(it)) => block_on(it.command.run(&it.instance.connect()?))?,

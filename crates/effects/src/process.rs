@@ -29,6 +29,9 @@ pub struct Command {
     pub stdin: Option<Bytes>,
     /// Whether standard error is kept apart. Otherwise both are one stream, in the order written.
     pub split_output: bool,
+    /// Whether it is over once its leader has ended and its output is closed. What it has started in the background
+    /// then runs on until the engine ends.
+    pub may_leave_others: bool,
 }
 
 /// A running program and whatever it starts.

@@ -54,12 +54,15 @@ impl Engine {
     }
 
     /// Waits until `resources` are up to date and ready or, if there are none, all that start by themselves. It fails as
-    /// soon as that cannot happen without a change, as when an update of theirs, or of a dependency, has failed.
+    /// soon as that cannot happen without a change, as when an update of theirs, or of a dependency, has failed. A server
+    /// without a probe has to stay up for a second.
     pub async fn wait_until_ready(&self, resources: &[&str]) -> Result<(), Error> {
         let changes = Changes::follow(self, KindName::UIResource);
         loop {
             let resources: Vec<_> = resources.iter().map(|&name| name.to_owned()).collect();
-            match self.read(move |state| (!state.is_stopping()).then(|| state.prospect(&resources))).await? {
+            let read = move |state: &State, ()| (!state.is_stopping()).then(|| state.prospect(&resources));
+            match self.transact(|_| (vec![Action::Tick], ()), read).await? {
+                Some(Prospect::Proving(time)) => self.job(async move |_| tokio::time::sleep(time).await).await?,
                 None => return Err(Error::Stopped),
                 Some(Prospect::Ready) => return Ok(()),
                 Some(Prospect::Hopeless(cause)) => return Err(Error::Failed(cause)),

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -78,7 +79,8 @@ impl Directory {
     pub fn web_token(&self) -> io::Result<String> {
         let _lock = self.lock()?;
         let stored = read_or_empty(&self.token)?.trim().to_owned();
-        if !stored.is_empty() {
+        // One that others could read may be known to them.
+        if !stored.is_empty() && fs::metadata(&self.token)?.permissions().mode() & 0o077 == 0 {
             return Ok(stored);
         }
         let token = crate::guard::new_token()?;

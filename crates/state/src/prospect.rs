@@ -1,18 +1,22 @@
 //! Whether waiting for a resource is worth it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use careen_api::{UpdateStatus, names};
 
 use crate::State;
 use crate::resource::Tracked;
 use crate::runtime::Runtime;
+use crate::session::PROVING_TIME;
 
 /// Whether a resource is ready, or can become so without the user's help.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Prospect {
     /// It is up to date, and what it runs is ready.
     Ready,
+    /// It is ready if its server, which has no probe, stays up for this much longer.
+    Proving(Duration),
     /// It is on its way.
     Pending,
     /// It will not be ready until something changes, for this reason.
@@ -54,8 +58,12 @@ impl State {
     }
 
     fn own_prospect(&self, tracked: &Tracked) -> Prospect {
+        let unproven = (tracked.runtime.since.elapsed + PROVING_TIME).saturating_sub(self.now.elapsed);
         let hopeless = |why: &str| Prospect::Hopeless(format!("{}: {why}", tracked.spec.name));
         match (self.update_status(tracked), &tracked.runtime.value) {
+            (_, Runtime::Running { is_probed: false, .. }) if tracked.ready.value && !unproven.is_zero() => {
+                Prospect::Proving(unproven)
+            }
             _ if tracked.ready.value => Prospect::Ready,
             _ if tracked.disabled => hopeless("it is disabled"),
             (UpdateStatus::None, _) => hopeless("it starts only when it is triggered"),

@@ -10,7 +10,7 @@ use careen_api::{
 use careen_logs::{Level, Source, Span};
 
 use crate::project::tiltfile_key;
-use crate::{Moment, Name, Reason, Revision, State};
+use crate::{Moment, Name, Prospect, Reason, Revision, State};
 
 /// The error of a run that was stopped.
 pub const CANCELLED: &str = "build canceled";
@@ -118,6 +118,12 @@ impl State {
     pub fn result_after(&self, resource: &str, run: RunId) -> Option<Result<(), String>> {
         match self.resources.get(resource).filter(|tracked| !tracked.disabled && !self.is_stopping()) {
             None => Some(Err(CANCELLED.to_owned())),
+            Some(tracked) if self.awaited_dependencies(tracked).next().is_some() => {
+                match self.prospect(&[resource.to_owned()]) {
+                    Prospect::Hopeless(cause) => Some(Err(cause)),
+                    _ => None,
+                }
+            }
             Some(tracked) if tracked.progress.last_run <= run => None,
             Some(tracked) if tracked.last_error().is_empty() => Some(Ok(())),
             Some(tracked) => Some(Err(tracked.last_error().to_owned())),

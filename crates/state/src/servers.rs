@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use careen_api::names::{self, annotation};
-use careen_api::{Cmd, CmdSpec, DisableSource, Key};
+use careen_api::{Cmd, CmdSpec, Deploy, DisableSource, Key};
 
 use crate::{Name, State};
 
@@ -41,6 +41,10 @@ impl State {
     }
 
     pub(crate) fn start_server(&mut self, name: &Name) {
+        let is_deleted = self.servers.current.contains_key(name) && self.server(name).is_none();
+        if let Some(Deploy::Local(local)) = self.resources.get(name).filter(|_| is_deleted).map(|it| &it.spec.deploy) {
+            self.replace_server(name, local.serve.as_deref().cloned());
+        }
         // A resource that is gone may only have been renamed, so its server could hold the port.
         let is_in_the_way = |other: &Name| other == name || !self.resources.contains_key(other);
         if !self.servers.next.contains_key(name) || self.servers.retiring.values().any(is_in_the_way) {

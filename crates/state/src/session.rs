@@ -14,7 +14,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const DEFAULT_READINESS_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// How long a server that has no probe must stay up to count as working.
-const PROVING_TIME: Duration = Duration::from_secs(1);
+pub(crate) const PROVING_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Judge {

@@ -168,6 +168,7 @@ fn conditions(tracked: &Tracked, status: &UIResourceStatus) -> Vec<UIResourceCon
             ("UpdateError", _) => tracked.last_error(),
             ("RuntimeError", Runtime::Failed { error, .. }) => error,
             ("RuntimePending", Runtime::Waiting(reason)) => reason,
+            ("RuntimePending", Runtime::Running { .. }) => "running, but not ready; its log has what the probe says",
             _ => "",
         };
         UIResourceCondition {

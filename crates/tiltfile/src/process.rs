@@ -20,7 +20,8 @@ impl Session<'_> {
         let pairs = spec.env.iter().filter_map(|pair| pair.split_once('='));
         env.extend(pairs.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))));
         let (argv, dir) = (spec.args.clone(), spec.dir.as_str().into());
-        let command = Command { argv, dir, env, stdin: stdin.map(Into::into), split_output: true };
+        let command =
+            Command { argv, dir, env, stdin: stdin.map(Into::into), split_output: true, may_leave_others: true };
         let cause = match self.host.run(command, echo) {
             Ok(output) if output.exit == Exit::Code(0) => return Ok(output),
             Ok(Output { exit, .. }) if echo => exit.to_string(),

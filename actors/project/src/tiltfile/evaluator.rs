@@ -22,7 +22,8 @@ use tokio::time::Instant;
 
 use super::reads::Reads;
 
-/// How often a load that computes for long looks whether its code was edited, as it is to mend an endless loop.
+/// How often a long load looks whether its code was edited, as it is to mend an endless loop. A command
+/// that runs is never cut short by an edit.
 const LOOK_FOR_EDITS: Duration = Duration::from_millis(250);
 
 /// A variable that is set for the commands that a Tiltfile runs while it loads.
@@ -81,10 +82,19 @@ pub async fn evaluate<R>(
     let (effects, logs, kubernetes) = (env.effects.clone(), env.logs.clone(), env.settings.kubernetes.clone());
     let bridge = Bridge { effects, logs, span: span.clone(), kubernetes, reads: reads.clone(), sender };
     let mut resume: Box<dyn FnOnce() -> io::Result<()> + Send> = Box::new(move || bridge.start(request));
+    let mut looked = started;
     let outcome = loop {
         let (messages, reads, files) = (messages.clone(), reads.clone(), Arc::clone(&env.effects.files));
         let flag = Arc::clone(&interrupt.0);
-        let turn = env.effects.threads.compute(move || resume().and_then(|()| wait(&messages, &reads, &*files, &flag)));
+        let look = move || _ = flag.fetch_or(reads.is_source_changed(&*files), Ordering::Relaxed);
+        let is_look_due = looked.elapsed() >= LOOK_FOR_EDITS;
+        if is_look_due {
+            looked = Instant::now();
+        }
+        let turn = env.effects.threads.compute(move || {
+            is_look_due.then(&look);
+            resume().and_then(|()| wait(&messages, look))
+        });
         let message = tokio::select! {
             biased;
             message = turn => message,
@@ -113,11 +123,11 @@ pub async fn evaluate<R>(
     Evaluation { files: outcome.files, result: outcome.result.map_err(|error| error.to_string()), reads }
 }
 
-fn wait(messages: &Receiver<Message>, reads: &Reads, files: &dyn Files, interrupt: &AtomicBool) -> io::Result<Message> {
+fn wait(messages: &Receiver<Message>, look: impl Fn()) -> io::Result<Message> {
     loop {
         match messages.recv_timeout(LOOK_FOR_EDITS) {
             Ok(message) => return Ok(message),
-            Err(RecvTimeoutError::Timeout) => _ = interrupt.fetch_or(reads.is_source_changed(files), Ordering::Relaxed),
+            Err(RecvTimeoutError::Timeout) => look(),
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(io::Error::other("internal error: the evaluator panicked"));
             }

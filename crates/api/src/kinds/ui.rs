@@ -1,6 +1,6 @@
 //! Buttons.
 
-use crate::shape::{shape, words};
+use crate::shape::shape;
 use crate::{MicroTime, UIButton, names};
 
 shape! {
@@ -20,7 +20,8 @@ shape! {
     UIComponentLocation {
         #[serde(rename = "componentID")]
         component_id: String,
-        component_type: ComponentType,
+        /// `Resource` or `Global`.
+        component_type: String,
     }
 
     /// One input of a button, of one of four types.
@@ -88,15 +89,10 @@ shape! {
     ToggleButtonStatus { error: String }
 }
 
-words! {
-    /// Whether a button is shown beside a resource, or in the header.
-    ComponentType { Unset = "", Resource = "Resource", Global = "Global" }
-}
-
 impl UIComponentLocation {
     /// Beside a resource.
     pub fn of_resource(resource: &str) -> Self {
-        Self { component_id: resource.to_owned(), component_type: ComponentType::Resource }
+        Self { component_id: resource.to_owned(), component_type: "Resource".to_owned() }
     }
 }
 

@@ -67,6 +67,17 @@ impl Writing {
     }
 }
 
+/// kubectl's flags that can change nothing here: fields have no managers, and an object goes at once, with all it owns.
+#[derive(Args)]
+struct Moot {
+    #[arg(long, aliases = ["now", "force", "force-conflicts"], hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    wait: Vec<bool>,
+    #[arg(long, alias = "grace-period", hide = true, allow_hyphen_values = true)]
+    field_manager: Vec<String>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["background", "foreground", "true"])]
+    cascade: Vec<String>,
+}
+
 const MERGE: &str = "merge-patch+json";
 
 fn object(json: Value) -> anyhow::Result<Object> {
@@ -80,6 +91,11 @@ pub struct Apply {
     /// Replace the whole spec, instead of keeping the fields that others have set
     #[arg(long)]
     server_side: bool,
+    /// Apply the status instead, as to click a button
+    #[arg(long, value_parser = ["status"], requires = "server_side")]
+    subresource: Option<String>,
+    #[command(flatten)]
+    moot: Moot,
     #[command(flatten)]
     writing: Writing,
 }
@@ -89,10 +105,11 @@ impl Apply {
         let writing = &self.writing;
         for json in self.files.read()? {
             let key = output::key(&json)?;
+            ensure!(!key.name.is_empty(), "a {} has no metadata.name", key.kind.as_str());
             let wanted = object(json.clone())?.recorded();
             if self.server_side {
                 writing.report(
-                    &writing.patch(client, &key, None, "apply-patch+yaml", &json).await?,
+                    &writing.patch(client, &key, self.subresource.as_deref(), "apply-patch+yaml", &json).await?,
                     "serverside-applied",
                 )?;
                 continue;
@@ -210,9 +227,11 @@ pub struct Delete {
     /// Succeed for an object that does not exist
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = false, action = clap::ArgAction::Set)]
     ignore_not_found: bool,
-    /// Accepted for Tilt's sake; an object is gone at once either way
-    #[arg(long, aliases = ["now", "force"], hide = true, num_args = 0..=1, require_equals = true, action = clap::ArgAction::Append)]
-    wait: Vec<bool>,
+    /// How long to wait; an object is gone at once
+    #[arg(long, hide = true)]
+    timeout: Option<String>,
+    #[command(flatten)]
+    moot: Moot,
     #[command(flatten)]
     writing: Writing,
 }

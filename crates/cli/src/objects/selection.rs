@@ -33,6 +33,9 @@ pub struct Selection {
     /// Only objects with this name, as in `metadata.name=web`
     #[arg(long)]
     field_selector: Option<String>,
+    /// Accepted for Tilt's sake; objects have neither namespaces nor managed fields
+    #[arg(short = 'A', long, alias = "show-managed-fields", hide = true, action = clap::ArgAction::Count)]
+    all_namespaces: u8,
     #[command(flatten)]
     files: Files,
 }

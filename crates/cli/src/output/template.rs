@@ -84,3 +84,27 @@ impl Template {
         self.0.iter().map(part).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_text_panics(text in r#"(\{|\}|range |end|\.a|\[\*\]|"|'|\\|é| ){0,12}"#) {
+            drop(text.parse::<Template>().map(|template| template.render(&json!({"a": [1, {"a": 2}]}))));
+        }
+
+        #[test]
+        fn a_quoted_string_is_printed_as_it_is(text: String) {
+            let template: Template = format!("{{range .a[*]}}{{{}}}{{@}}{{end}}", json!(text)).parse().unwrap();
+            prop_assert_eq!(template.render(&json!({"a": [1, 2]})), format!("{text}1{text}2"));
+        }
+    }
+}

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 
 use careen_engine::logs::{Filter, Renderer};
 use careen_engine::{Builder, Engine, block_on};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -34,7 +36,10 @@ pub fn run<T>(
             printed.await
         };
         let signals = async {
-            next_signal().await;
+            tokio::select! {
+             () = next_signal() => {}
+             () = output_closed() => {}
+            }
             engine.stop();
             next_signal().await;
             engine.kill();
@@ -48,6 +53,14 @@ pub fn run<T>(
         }
         result.unwrap_or_else(|| Err(careen_engine::Error::Stopped.into()))
     })?
+}
+
+/// Ends when standard output is a pipe that has lost its reader.
+async fn output_closed() {
+    match AsyncFd::with_interest(io::stdout(), Interest::ERROR) {
+        Ok(pipe) if pipe.ready(Interest::ERROR).await.is_ok() => {}
+        _ => std::future::pending().await,
+    }
 }
 
 /// Writes the log on a thread of its own, so that a slow reader holds up only those who log.

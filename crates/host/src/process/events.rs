@@ -24,10 +24,18 @@ pub fn stream(
     group: Arc<Group>,
     stdout: Receiver,
     stderr: Option<Receiver>,
+    may_leave_others: bool,
 ) -> BoxStream<'static, ChildEvent> {
     let (stdout, stderr) = (Pipe(Some(stdout)), Pipe(stderr));
-    let events =
-        Events { leader: Some(leader), group, stdout, stderr, look_at: Instant::now(), look_after: FIRST_LOOK };
+    let events = Events {
+        leader: Some(leader),
+        group,
+        stdout,
+        stderr,
+        may_leave_others,
+        look_at: Instant::now(),
+        look_after: FIRST_LOOK,
+    };
     stream::unfold(events, |mut events| async { Some((events.next().await?, events)) }).boxed()
 }
 
@@ -36,6 +44,7 @@ struct Events {
     group: Arc<Group>,
     stdout: Pipe,
     stderr: Pipe,
+    may_leave_others: bool,
     look_at: Instant,
     look_after: Duration,
 }
@@ -50,6 +59,10 @@ impl Events {
                         .rest()
                         .map(ChildEvent::Stdout)
                         .or_else(|| self.stderr.rest().map(ChildEvent::Stderr));
+                }
+                if self.may_leave_others && self.stdout.0.is_none() && self.stderr.0.is_none() {
+                    tokio::spawn(self.group.adopt().keep());
+                    return None;
                 }
                 self.look_at = Instant::now() + self.look_after;
                 self.look_after = SLOWEST_LOOK.min(self.look_after * 2);

@@ -24,6 +24,11 @@ impl Group {
         group.is_none()
     }
 
+    /// Takes the group from its owner.
+    pub fn adopt(&self) -> Owner {
+        Owner(Arc::new(Self(Mutex::new(self.lock().take()))))
+    }
+
     fn lock(&self) -> MutexGuard<'_, Option<(Pid, Ticket)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -31,6 +36,15 @@ impl Group {
 
 /// Kills the group when it is dropped.
 pub struct Owner(pub Arc<Group>);
+
+impl Owner {
+    /// Holds the group for as long as it lasts.
+    pub async fn keep(self) {
+        while !self.0.is_gone() {
+            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        }
+    }
+}
 
 impl process::Group for Owner {
     fn signal(&self, signal: Signal) {

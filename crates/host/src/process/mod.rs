@@ -52,7 +52,7 @@ impl process::Processes for Processes {
         }
         let pid = leader.id().unwrap_or_default().cast_signed();
         let group = Arc::new(Group::new(pid, ticket));
-        let events = events::stream(leader, Arc::clone(&group), stdout, stderr);
+        let events = events::stream(leader, Arc::clone(&group), stdout, stderr, command.may_leave_others);
         Ok(Child { pid, events, group: Box::new(Owner(group)) })
     }
 }

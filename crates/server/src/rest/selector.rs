@@ -79,3 +79,35 @@ fn comparison(term: &str) -> Option<Requirement> {
     let values = Some(vec![value.strip_prefix('=').unwrap_or(value).trim().to_owned()]);
     Some(Requirement { key: key.trim_end_matches('!').trim().to_owned(), values, is_negated: key.ends_with('!') })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_text_panics(labels in "[a é,=!()notin]{0,20}", fields in r"(metadata\.name)?[a,=!\\]{0,6}") {
+            drop(Selector::parse(&labels, &fields).map(|selector| selector.matches(&Metadata::default())));
+        }
+
+        #[test]
+        fn a_term_and_its_opposite_split_all_objects(labels in prop::collection::btree_map("[ab]", "[xyz]", 0..3)) {
+            let metadata = Metadata { labels, ..Metadata::default() };
+            let matches = |text: &str| Selector::parse(text, "").is_ok_and(|selector| selector.matches(&metadata));
+            let value = metadata.labels.get("a").map(String::as_str);
+            for (term, opposite, holds) in [
+                ("a", "!a", value.is_some()),
+                ("a = x", "a!=x", value == Some("x")),
+                ("a in (x, y)", "a notin(x,y)", matches!(value, Some("x" | "y"))),
+            ] {
+                prop_assert_eq!((matches(term), matches(opposite)), (holds, !holds));
+                prop_assert_eq!(matches(&[term, "b"].join(",")), holds && metadata.labels.contains_key("b"));
+            }
+        }
+    }
+}

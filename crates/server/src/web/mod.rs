@@ -6,11 +6,11 @@ mod socket;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use careen_engine::api::{AnyObject, Key, KindName, TiltfileSpec, TriggerMode, UIInputStatus, names};
+use careen_engine::api::{AnyObject, Key, KindName, Resource, TiltfileSpec, TriggerMode, UIInputStatus, names};
 use careen_engine::{Engine, Trigger, Write};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::problem::Problem;
 use crate::snapshot;
@@ -71,6 +71,11 @@ async fn dump(State(engine): State<Engine>) -> Result<Json<Map<String, Value>>, 
         let (objects, _) = engine.list_any(*kind).await?;
         kinds.insert(kind.plural(), objects.iter().map(|object| snapshot::scrubbed(object, engine.logs())).collect());
     }
+    // Extensions read the dependencies from here.
+    let target = |it: &Resource| json!({"Manifest": {"Name": it.name, "ResourceDependencies": it.dependencies}});
+    let resources = engine.resources().await?;
+    let targets = resources.iter().filter(|it| it.name != names::TILTFILE).map(|it| (it.name.clone(), target(it)));
+    kinds.insert("ManifestTargets".to_owned(), Value::Object(targets.collect()));
     Ok(Json(kinds))
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use careen_api::names::{self, annotation};
 use careen_api::{
-    AnyObject, ClusterConnection, ClusterSpec, ComponentType, ConfigMapSpec, ConfigMapStateSource, Deploy,
-    DisableSource, FileWatchSpec, IgnoreDef, Key, Kind, KindName, Object, Resource, StateSource, ToggleButtonSpec,
-    ToggleButtonStateSpec, UIButtonSpec, UIComponentLocation,
+    AnyObject, ClusterConnection, ClusterSpec, ConfigMapSpec, ConfigMapStateSource, Deploy, DisableSource,
+    FileWatchSpec, IgnoreDef, Key, Kind, KindName, Object, Resource, StateSource, ToggleButtonSpec,
+    ToggleButtonStateSpec, UIButton, UIComponentLocation,
 };
 
 use super::Assembly;
@@ -63,7 +63,7 @@ impl Assembly<'_> {
             let data = [(names::IS_DISABLED.into(), (!enabled.contains(&name)).to_string())].into();
             self.add(Object::new(&config_map, ConfigMapSpec { data }));
 
-            let location = UIComponentLocation { component_id: name.clone(), component_type: ComponentType::Resource };
+            let location = UIComponentLocation::of_resource(&name);
             let state = |text: &str, requires_confirmation| ToggleButtonStateSpec {
                 text: text.into(),
                 requires_confirmation,
@@ -71,7 +71,7 @@ impl Assembly<'_> {
             };
             let (key, on_value, off_value) = (names::IS_DISABLED.into(), "true".into(), "false".into());
             let toggle = ToggleButtonSpec {
-                location: location.clone(),
+                location,
                 on: state("Enable Resource", false),
                 off: state("Disable Resource", true),
                 default_on: false,
@@ -83,13 +83,7 @@ impl Assembly<'_> {
                 Object::new(names::disable_toggle(&name), toggle).annotated(annotation::BUTTON_TYPE, "DisableToggle"),
             );
 
-            let stop = UIButtonSpec {
-                location,
-                text: "Stop Build".into(),
-                icon_name: "cancel".into(),
-                ..UIButtonSpec::default()
-            };
-            self.add(Object::new(names::stop_button(&name), stop).annotated(annotation::BUTTON_TYPE, "StopBuild"));
+            self.add(UIButton::stop_build(&name));
         }
     }
 
