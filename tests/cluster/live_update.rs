@@ -103,3 +103,22 @@ fn a_deploy_of_the_same_image_replaces_only_pods_that_were_synced_into() {
         assert_eq!(pods(), before);
     }
 }
+
+#[test]
+fn a_synced_link_is_followed_and_a_synced_file_that_goes_makes_a_build() {
+    let bed = Bed::new(
+        "docker_build(NAME, 'link', live_update=[initial_sync(), sync('link/one', '/srv/one'), sync('link', '/srv')])
+deployment('web', NAME)
+k8s_resource('web', port_forwards='%d:8000' % PORT)",
+    );
+    bed.write("real/Dockerfile", crate::bed::SERVER);
+    bed.sh("ln -s real link; echo 1 > real/one; echo first > real/page");
+    let mut up = bed.up();
+    bed.until_served("page", "first\n");
+    bed.write("real/page", "second");
+    bed.until_served("page", "second");
+    assert_eq!(bed.fetch("one").unwrap(), "1\n");
+    bed.sh("rm real/one");
+    up.expect("Falling back to a full image build");
+    bed.until("kubectl exec deploy/web -- ls", "Dockerfile\npage");
+}

@@ -29,10 +29,10 @@ pub(super) fn build(spec: &DockerImageSpec, job: &Job) -> Result<(Build, Vec<Ref
     let mut text = spec.dockerfile_contents.clone();
     for base in &job.bases {
         let selector = Selector { reference: base.spec.selector.parse()?, exact: base.spec.match_exact };
-        let injected = dockerfile::inject(&text, &flat, &selector, &base.status.image_from_local.parse()?)?;
+        let injected = dockerfile::inject(&text, &flat, &selector, &base.status.image_from_local.parse()?);
         text = injected.ok_or_else(|| format!("the Dockerfile does not use its base image {}", base.spec.selector))?;
     }
-    let bases = dockerfile::base_images(&text, &flat)?;
+    let bases = dockerfile::base_images(&text, &flat);
     let build = Build {
         context: BuildContext {
             dir: spec.context.clone().into(),

@@ -185,9 +185,9 @@ impl LiveUpdateController {
         }
         let watch = update.spec.sources.last().and_then(|source| cx.get::<FileWatchSpec>(&source.file_watch));
         let ignores = crate::ignore_rules(watch.as_ref().map_or(&[], |watch| &watch.spec.ignores));
-        let (env, update) = (Rc::clone(cx.env()), Arc::new(update.clone()));
+        let (env, update, is_change) = (Rc::clone(cx.env()), Arc::new(update.clone()), self.grant.is_some());
         Some(Task::new(async move {
-            let sync = Sync { console: env.console(span), env, update, ignores: ignores?.into() };
+            let sync = Sync { is_change, console: env.console(span), env, update, ignores: ignores?.into() };
             let one = async |(target, slot, paths): (Target, Rc<Cell<Option<Shell>>>, _)| {
                 let mut shell = slot.take();
                 let outcome = sync.run(&target, &mut shell, paths).await;

@@ -66,17 +66,21 @@ pub(super) fn steps<'a>(spec: &'a LiveUpdateSpec, changes: &[Change]) -> Vec<&'a
 }
 
 /// Looks at `paths` as they are now, and at all in those that are folders. Parents come before their children.
+/// `is_change` is false when a container that has just started is brought up to date.
 pub(super) fn changes(
     spec: &LiveUpdateSpec,
     files: &dyn Files,
     ignores: &[Rules],
     paths: BTreeSet<PathBuf>,
+    is_change: bool,
 ) -> Result<Vec<Change>, String> {
     let roots: Vec<_> = spec.syncs.iter().map(|sync| resolve(spec, &sync.local_path)).collect();
     let (mut left, mut changes) = (paths.clone(), Vec::new());
     while let Some(local) = left.pop_first() {
         let unreadable = |error: io::Error| format!("cannot read {}: {error}", local.display());
-        let entry = match files.entry(&local) {
+        // A sync's own path is followed if it is a link, as the image's build followed it.
+        let real = if roots.contains(&local) { files.canonicalize(&local) } else { Ok(local.clone()) };
+        let entry = match real.and_then(|real| files.entry(&real)) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => None,
             entry => Some(entry.map_err(unreadable)?),
         };
@@ -85,6 +89,12 @@ pub(super) fn changes(
             left.extend(files.list(&local).map_err(unreadable)?.into_iter().map(|(path, _)| path));
         }
         let Some(remote) = destination(spec, &local, is_dir) else { continue };
+        if is_change && entry.is_none() && roots.contains(&local) {
+            return Err(format!(
+                "{} is gone, and only a build can tell what that leaves in the image",
+                local.display()
+            ));
+        }
         // The folder that a sync fills holds the image's own files too, so it is neither removed nor given a mode.
         let is_root = roots.contains(&local) && (is_dir || entry.is_none());
         // What was named has passed the ignores of the watch that saw it, which may be a base image's.

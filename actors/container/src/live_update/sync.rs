@@ -33,6 +33,8 @@ pub(crate) enum Failure {
 }
 
 pub(super) struct Sync {
+    /// Whether it is a step of a run.
+    pub is_change: bool,
     pub env: Rc<Environment>,
     pub console: Console,
     pub update: Arc<LiveUpdate>,
@@ -49,7 +51,8 @@ impl Sync {
     ) -> Result<(), Failure> {
         let (update, files, ignores) =
             (Arc::clone(&self.update), Arc::clone(&self.env.effects.files), Arc::clone(&self.ignores));
-        let look = move || plan::changes(&update.spec, &*files, &ignores, paths);
+        let is_change = self.is_change;
+        let look = move || plan::changes(&update.spec, &*files, &ignores, paths, is_change);
         let changes = self.env.effects.threads.compute(look).await.map_err(Failure::Copy)?;
         let label = [&*target.name.pod, &target.name.name].join("/").trim_start_matches('/').to_owned();
         self.announce(&changes, &label);

@@ -37,19 +37,19 @@ const DOCKERFILE: &str = "\u{feff}ARG TAG=1\r\nARG BASE=\"base:${TAG:-0}\"\r\nFR
 
 #[test]
 fn base_images_leave_out_stages() {
-    let found = dockerfile::base_images(DOCKERFILE, &["TAG=2".into()]).unwrap();
+    let found = dockerfile::base_images(DOCKERFILE, &["TAG=2".into()]);
     assert_eq!(found, [image("base:2"), image("tools"), image("base")]);
 }
 
 #[test]
 fn an_empty_entrypoint_and_an_arg_within_a_stage_are_read() {
     let text = "FROM a\nENTRYPOINT []\nARG NEXT\nARG LAST=c\nFROM $NEXT\nFROM $LAST\n";
-    assert_eq!(dockerfile::base_images(text, &["NEXT=b".into()]).unwrap(), ["a", "b", "c"].map(image));
+    assert_eq!(dockerfile::base_images(text, &["NEXT=b".into()]), ["a", "b", "c"].map(image));
 }
 
 #[test]
 fn injection_changes_only_the_image() {
-    let inject = |name| dockerfile::inject(DOCKERFILE, &[], &Selector::new(image(name)), &image("new:1")).unwrap();
+    let inject = |name| dockerfile::inject(DOCKERFILE, &[], &Selector::new(image(name)), &image("new:1"));
     assert_eq!(inject("base").unwrap(), DOCKERFILE[3..].replace("$BASE", "new:1").replace("from=base", "from=new:1"));
     assert_eq!(inject("build"), None);
 }
@@ -68,9 +68,32 @@ proptest! {
     #[test]
     fn an_injected_image_is_found_again(word in "[a$é{}:+\"-]{1,12}") {
         let text = format!("ARG a=b\nFROM {word}\n");
-        for old in dockerfile::base_images(&text, &[]).unwrap_or_default() {
-            let injected = dockerfile::inject(&text, &[], &Selector::new(old), &image("new")).unwrap().unwrap();
-            prop_assert_eq!(dockerfile::base_images(&injected, &[]).unwrap(), [image("new")]);
+        for old in dockerfile::base_images(&text, &[]) {
+            let injected = dockerfile::inject(&text, &[], &Selector::new(old), &image("new")).unwrap();
+            prop_assert_eq!(dockerfile::base_images(&injected, &[]), [image("new")]);
         }
     }
+}
+
+#[test]
+fn here_documents_and_continuations_hide_no_image_and_show_none() {
+    for middle in [
+        "RUN cat <<EOF > /a\nFROM hidden\nEOF",
+        "RUN cat > /a <<-'ONE' && cat << TWO\n\tFROM hidden\n\tONE\nFROM hidden \\\nTWO",
+        "RUN echo $((1 << 2)) \\\n# a comment\n\n  FROM hidden",
+        "ENTRYPOINT \\\n[]",
+        "NOT AN INSTRUCTION",
+    ] {
+        for line_end in ["\n", "\r\n"] {
+            let text = format!("FROM a\n{middle}\nADD https://example.test/f /f\nCOPY --from=b\\\nc /x /y")
+                .replace('\n', line_end);
+            assert_eq!(dockerfile::base_images(&text, &[]), ["a", "bc"].map(image), "{text}");
+            let injected = dockerfile::inject(&text, &[], &Selector::new(image("bc")), &image("new")).unwrap();
+            assert!(injected.ends_with("COPY --from=new /x /y") && dockerfile::fetches(&text), "{injected}");
+        }
+    }
+    assert_eq!(dockerfile::base_images("# escape=`\nFROM `\n a\nWORKDIR c:\\\nFROM b", &[]), ["a", "b"].map(image));
+    assert!(
+        !dockerfile::fetches("FROM a\nADD --chown=$USER f $HOME") && dockerfile::fetches("ADD [\"git@h:r\",\"/\"]")
+    );
 }

@@ -37,8 +37,7 @@ impl<'a> Images<'a> {
         for image in all {
             let name = &image.selector.reference;
             let bases = match &image.build {
-                Build::Docker(spec) => dockerfile::base_images(&spec.dockerfile_contents, &spec.args)
-                    .map_err(|error| format!("image \"{name}\": {error}"))?,
+                Build::Docker(spec) => dockerfile::base_images(&spec.dockerfile_contents, &spec.args),
                 Build::Custom { bases, spec } => {
                     if let Some(missing) = bases.iter().find(|base| images.find(base).is_none()) {
                         bail!("image \"{name}\": image dep \"{missing}\" not found");
