@@ -1,11 +1,12 @@
 //! Runs an engine as this process's main job: its log is printed, and signals stop it.
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 use careen_engine::logs::{Filter, Renderer};
 use careen_engine::{Builder, Engine, block_on};
 use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -57,7 +58,7 @@ pub fn run<T>(
 
 /// Ends when standard output is a pipe that has lost its reader.
 async fn output_closed() {
-    match AsyncFd::with_interest(io::stdout(), Interest::ERROR) {
+    match io::stdout().as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd_unchecked) {
         Ok(pipe) if pipe.ready(Interest::ERROR).await.is_ok() => {}
         _ => std::future::pending().await,
     }

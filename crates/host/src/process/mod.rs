@@ -4,7 +4,10 @@ mod events;
 mod group;
 mod watchdog;
 
+use std::env;
 use std::io::{self, PipeWriter};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -24,8 +27,8 @@ pub struct Processes {
 impl process::Processes for Processes {
     fn spawn(&self, command: &Command) -> io::Result<Child> {
         let (program, args) = command.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-        let mut builder = tokio::process::Command::new(program);
-        builder.args(args).process_group(0);
+        let mut builder = tokio::process::Command::new(locate(program, command)?);
+        builder.arg0(program).args(args).process_group(0);
         if !command.dir.as_os_str().is_empty() {
             builder.current_dir(&command.dir).env("PWD", &command.dir);
         }
@@ -44,8 +47,8 @@ impl process::Processes for Processes {
         builder.stdout(writer).stderr(error_writer);
         builder.stdin(if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
 
-        let ticket = self.watchdog.guard(builder.as_std_mut())?;
-        let mut leader = builder.spawn().map_err(|error| explain(error, program, command))?;
+        let (mut leader, ticket) =
+            self.watchdog.spawn(&mut builder).map_err(|error| explain(error, program, command))?;
         if let Some((mut stdin, input)) = leader.stdin.take().zip(command.stdin.clone()) {
             // A program need not read all of its input.
             tokio::spawn(async move { stdin.write_all(&input).await });
@@ -62,16 +65,24 @@ fn pipe() -> io::Result<(Receiver, PipeWriter)> {
     Ok((Receiver::from_owned_fd(reader.into())?, writer))
 }
 
+/// Looks a program up on the child's `PATH`. Left to the standard library, that would cost a `fork` of this process.
+fn locate(program: &str, command: &Command) -> io::Result<PathBuf> {
+    if program.contains('/') {
+        return Ok(program.into());
+    }
+    let given = command.env.get("PATH").map(|path| path.as_ref().map(Into::into));
+    let path = given.unwrap_or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
+    let is_program = |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0);
+    let found = env::split_paths(&path).map(|dir| command.dir.join(dir).join(program)).find(is_program);
+    found.ok_or_else(|| {
+        io::Error::new(io::ErrorKind::NotFound, format!("{program:?} is not on the PATH; is it installed?"))
+    })
+}
+
 /// The system gives one error for a missing program and a missing folder.
 fn explain(error: io::Error, program: &str, command: &Command) -> io::Error {
-    let cause = match error.kind() {
-        _ if !command.dir.as_os_str().is_empty() && !command.dir.is_dir() => {
-            format!("its folder {} does not exist", command.dir.display())
-        }
-        io::ErrorKind::NotFound if !program.contains('/') => {
-            format!("{program:?} is not on the PATH; is it installed?")
-        }
-        _ => format!("{program}: {error}"),
-    };
-    io::Error::new(error.kind(), cause)
+    if !command.dir.as_os_str().is_empty() && !command.dir.is_dir() {
+        return io::Error::new(error.kind(), format!("its folder {} does not exist", command.dir.display()));
+    }
+    io::Error::new(error.kind(), format!("{program}: {error}"))
 }

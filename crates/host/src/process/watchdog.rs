@@ -1,16 +1,21 @@
 //! A small shell that outlives this process, and ends the process groups that it leaves behind.
 
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Reads `TICKET GROUP` to guard a group and `TICKET` to forget it. Its input ends when this process does.
+/// Reads `TICKET GROUP` to guard a group and `TICKET` to forget it. Its input ends when this process does. A child
+/// that was started in the last instant, and not yet announced, is found by the next ticket in its environment.
 const SCRIPT: &str = r#"
 trap '' HUP INT TERM
+next=1
 while read -r ticket group; do
-    if [ -n "$group" ]; then eval "group_$ticket=$group"; else unset "group_$ticket"; fi
+    if [ -n "$group" ]; then eval "group_$ticket=$group"; next=$((ticket + 1)); else unset "group_$ticket"; fi
+done
+sleep 0.05
+for file in $(grep -lzxF "CAREEN_TICKET=$$.$next" /proc/[0-9]*/environ); do
+    group=${file#/proc/}; eval "group_0${group%/*}=${group%/*}"
 done
 signal() {
     left=
@@ -40,31 +45,21 @@ pub struct Ticket {
 }
 
 impl Watchdog {
-    /// Has the child enrol itself before it runs, so that there is no moment at which it could be left behind.
-    #[allow(unsafe_code)]
-    pub fn guard(self: &Arc<Self>, command: &mut Command) -> io::Result<Ticket> {
+    /// Starts a child, and guards its group.
+    pub fn spawn(
+        self: &Arc<Self>,
+        command: &mut tokio::process::Command,
+    ) -> io::Result<(tokio::process::Child, Ticket)> {
         let mut inner = self.lock();
+        let number = inner.tickets + 1;
         let shell = match &mut inner.shell {
             Some(shell) => shell,
             none => none.insert(start_shell()?),
         };
-        let input = shell.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.as_raw_fd();
-        let is_listening = shell.try_wait()?.is_none();
-        inner.tickets += 1;
-        let number = inner.tickets;
-        let enrol = move || {
-            let mut line = io::Cursor::new([0; 48]);
-            writeln!(line, "{number} {}", std::process::id())?;
-            // SAFETY: the ticket keeps the descriptor open until the child has been started.
-            let input = unsafe { BorrowedFd::borrow_raw(input) };
-            rustix::io::write(input, &line.get_ref()[..line.position() as usize])?;
-            Ok(())
-        };
-        if is_listening {
-            // SAFETY: `enrol` neither allocates nor locks, and its system calls are async-signal-safe.
-            unsafe { command.pre_exec(enrol) };
-        }
-        Ok(Ticket { watchdog: Arc::clone(self), number })
+        let child = command.env("CAREEN_TICKET", format!("{}.{number}", shell.id())).spawn()?;
+        inner.tickets = number;
+        inner.tell(&format!("{number} {}\n", child.id().unwrap_or_default()));
+        Ok((child, Ticket { watchdog: Arc::clone(self), number }))
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
@@ -78,19 +73,26 @@ fn start_shell() -> io::Result<Child> {
     shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        if let Some(input) = self.watchdog.lock().shell.as_mut().and_then(|shell| shell.stdin.as_mut())
-            && let Err(error) = input.write_all(format!("{}\n", self.number).as_bytes())
+impl Inner {
+    fn tell(&mut self, line: &str) {
+        if let Some(Err(error)) =
+            self.shell.as_mut().and_then(|it| it.stdin.as_mut()).map(|it| it.write_all(line.as_bytes()))
         {
             tracing::warn!(%error, "the watchdog is gone");
         }
     }
 }
 
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.watchdog.lock().tell(&format!("{}\n", self.number));
+    }
+}
+
+/// Every ticket is gone by now, so the shell has nothing left to do.
 impl Drop for Inner {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.shell.as_mut().map(Child::wait) {
+        if let Some(Err(error)) = self.shell.as_mut().map(|shell| shell.kill().and_then(|()| shell.wait())) {
             tracing::debug!(%error, "could not reap the watchdog");
         }
     }
