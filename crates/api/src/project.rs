@@ -117,6 +117,7 @@ pub enum Deploy {
     /// Through the KubernetesApply that has the resource's name.
     Kubernetes(KubernetesDeploy),
     /// Through the DockerComposeService that has the resource's name.
+    #[serde(rename_all = "camelCase")]
     Compose {
         /// Whether it is ready only once it has run to a successful end.
         is_job: bool,
