@@ -10,7 +10,7 @@ struct Application(Arc<AtomicBool>);
 
 impl Embedder for Application {
     fn load(&self, thread: &mut Thread<'_>, module: &str) -> Result<Globals> {
-        thread.exec(module, b"ports = [80]\ndef broken():\n  return 1 // 0\n", &|_| None)
+        thread.exec(module, b"ports = [80]; deep = {1: ([{}],)}\ndef broken():\n  return 1 // 0\n", &|_| None)
     }
 
     fn print(&self, _: &str) {
@@ -103,6 +103,7 @@ fn a_typo_gets_the_near_name() {
 #[test]
 fn what_the_dialect_forbids_is_refused() {
     fails("load('lib', 'ports')\nports.append(1)", "cannot append to frozen list");
+    fails("load('lib', 'deep')\ndeep[1][0][0][1] = 1", "cannot insert into frozen hash table");
     fails("if True:\n  load('lib', 'ports')", "load statement within a conditional");
     fails("load('lib', '_hidden')", "not exported");
     fails("x = [1]\nfor i in x:\n  x.append(i)", "during iteration");
@@ -179,4 +180,40 @@ fn no_arguments_make_a_builtin_panic() {
             assert!(outcome == "None" || outcome.starts_with("Traceback"), "{program}: {outcome}");
         }
     });
+}
+
+#[test]
+fn dicts_of_any_size_keep_their_order_and_sort_stably() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for keys in 1..40 {
+        let (mut program, mut model) = ("d = {}\n".to_owned(), Vec::<(u32, u32)>::new());
+        for _ in 0..100 {
+            let (key, value) = (random.u32(..keys), random.u32(..5));
+            let at = model.iter().position(|(own, _)| *own == key);
+            program += &match (random.u8(..5), at) {
+                (0, Some(at)) => format!("d.pop({key}.0) == {} or fail()\n", model.remove(at).1),
+                (1, _) => {
+                    format!("old, d = d, dict(d)\nold.clear()\n({key} in d) == bool({}) or fail()\n", at.iter().len())
+                }
+                _ => {
+                    match at {
+                        Some(at) => model[at].1 = value,
+                        None => model.push((key, value)),
+                    }
+                    format!("d[{key}] = {value}\n")
+                }
+            };
+        }
+        let mut sorted = model.clone();
+        sorted.sort_by_key(|(_, value)| *value);
+        program += "x = d.items(), sorted(d.items(), key=lambda item: item[1])";
+        assert_eq!(run(&program), format!("{:?}", (model, sorted)), "{program}");
+    }
+}
+
+#[test]
+fn containers_of_any_depth_fit_the_stack() {
+    for wrapped in ["(y,)", "[(y,)]", "({1: y}, 2)"] {
+        assert_eq!(run(&format!("y = 1\nfor _ in range(500000): y = {wrapped}\nx = len(y) > 0")), "True");
+    }
 }

@@ -3,6 +3,7 @@
 use super::{Frame, Thread, index, operator};
 use crate::syntax::Pos;
 use crate::syntax::ast::{Binary, Binding, Expr, ExprKind, Name, Stmt};
+use crate::value::Tuple;
 use crate::{Iter, Result, Value, bail, did_you_mean, interrupt};
 
 /// How a statement ended.
@@ -28,10 +29,10 @@ fn refuse_field(object: &Value, name: &str) -> Result<()> {
     bail!("can't assign to .{name} field of {}", object.type_name())
 }
 
-fn unpack(value: &Value, wanted: usize) -> Result<Vec<Value>> {
+fn unpack(value: Value, wanted: usize) -> Result<Tuple> {
     let Some(items) = value.iterate() else { bail!("got {} in sequence assignment", value.type_name()) };
     match items.len() {
-        got if got == wanted => Ok(items.collect()),
+        got if got == wanted => Ok(if let Value::Tuple(tuple) = value { tuple } else { Tuple(items.collect()) }),
         got => bail!("too {} values to unpack (got {got}, want {wanted})", if got > wanted { "many" } else { "few" }),
     }
 }
@@ -120,8 +121,8 @@ impl Thread<'_> {
             ExprKind::Index(parts) => index::set(&self.eval(frame, &parts[0])?, self.eval(frame, &parts[1])?, value),
             ExprKind::Attribute(object, name) => refuse_field(&self.eval(frame, object)?, name),
             ExprKind::List(parts) | ExprKind::Tuple(parts) => {
-                let values = self.at(pos, unpack(&value, parts.len()))?;
-                parts.iter().zip(values).try_for_each(|(part, value)| self.assign(frame, pos, part, value))
+                let values = self.at(pos, unpack(value, parts.len()))?;
+                parts.iter().zip(&*values).try_for_each(|(part, value)| self.assign(frame, pos, part, value.clone()))
             }
             _ => unreachable!("the parser checks what is assigned to"),
         };

@@ -23,8 +23,7 @@ pub(super) const METHODS: Methods = &[
         table(this).get(key.value())?.map_or_else(|| default.get(), Ok)
     }),
     ("items", |_, this, args| {
-        none(args)
-            .map(|()| Value::list(table(this).entries().into_iter().map(|(key, value)| Value::tuple([key, value]))))
+        none(args).map(|()| Value::list(table(this).each(|key, value| Value::tuple([key.clone(), value.clone()]))))
     }),
     ("keys", |_, this, args| none(args).map(|()| Value::list(table(this).keys()))),
     ("pop", |_, this, args| {
@@ -46,9 +45,7 @@ pub(super) const METHODS: Methods = &[
         }
     }),
     ("update", |_, this, args| update(table(this), args).map(|()| Value::None)),
-    ("values", |_, this, args| {
-        none(args).map(|()| Value::list(table(this).entries().into_iter().map(|(_, value)| value)))
-    }),
+    ("values", |_, this, args| none(args).map(|()| Value::list(table(this).each(|_, value| value.clone())))),
 ];
 
 /// Adds a mapping or pairs, then the keyword arguments.

@@ -9,7 +9,7 @@ use crate::eval::operator;
 use crate::syntax::ast::{Binary, Unary};
 use crate::value::print::{write_repr, write_str};
 use crate::value::{Range, check_elements, number, runes};
-use crate::{Arg, Args, Dict, Iter, Result, Str, Thread, Value, bail, interrupt};
+use crate::{Arg, Args, Iter, Result, Str, Thread, Value, bail, interrupt};
 
 pub(super) const ALL: Methods = &[
     ("abs", |_, _, args| abs(only(args)?.value())),
@@ -18,8 +18,10 @@ pub(super) const ALL: Methods = &[
     ("bool", |_, _, args| Ok(args.bind_positional(0, ["x"])?[0].value().truth().into())),
     ("bytes", |_, _, args| convert::bytes(only(args)?.value())),
     ("chr", |_, _, args| convert::chr(only(args)?.get()?)),
-    ("dict", |_, _, args| {
-        let made = Dict::default();
+    ("dict", |_, _, mut args| {
+        let copy =
+            if let [Value::Dict(source)] = &args.positional[..] { Some(source.filtered(|_| true)) } else { None };
+        let made = copy.inspect(|_| args.positional.clear()).unwrap_or_default();
         dict::update(&made, args).map(|()| made.into())
     }),
     ("dir", |_, _, args| Ok(Value::list(only(args)?.value().attribute_names()))),
@@ -182,33 +184,39 @@ fn range(args: Args) -> Result<Value> {
 fn sorted(thread: &mut Thread<'_>, args: Args) -> Result<Value> {
     let [iterable, key, reverse] = args.bind(1, ["iterable", "key", "reverse"])?;
     let (items, reverse) = (iterable.get::<Iter>()?.into_vec()?, reverse.or(false)?);
-    let keys = items.iter().map(|item| key_of(thread, &key, item)).collect::<Result<Vec<_>>>()?;
-    let order = merge_sort(0..items.len(), &|later, earlier| {
+    let ranks = items.iter().map(|item| key_of(thread, &key, item)).collect::<Result<Vec<_>>>()?;
+    let mut order: Vec<_> = (0..items.len()).collect();
+    merge_sort(&mut order, &mut Vec::new(), &|later, earlier| {
         interrupt::check()?;
-        let order = keys[later].order(&keys[earlier], Binary::Lt)?;
+        let order = ranks[later].order(&ranks[earlier], Binary::Lt)?;
         Ok(if reverse { order.is_gt() } else { order.is_lt() })
     })?;
     Ok(Value::list(order.into_iter().map(|index| items[index].clone())))
 }
 
 /// A stable sort that stops at the first pair without an order. The standard one cannot, and may panic on such a pair.
-fn merge_sort(part: std::ops::Range<usize>, overtakes: &dyn Fn(usize, usize) -> Result<bool>) -> Result<Vec<usize>> {
-    if part.len() < 2 {
-        return Ok(part.collect());
+fn merge_sort(
+    part: &mut [usize],
+    left: &mut Vec<usize>,
+    overtakes: &impl Fn(usize, usize) -> Result<bool>,
+) -> Result<()> {
+    let middle = part.len() / 2;
+    if middle == 0 {
+        return Ok(());
     }
-    let middle = part.start.midpoint(part.end);
-    let (left, right) = (merge_sort(part.start..middle, overtakes)?, merge_sort(middle..part.end, overtakes)?);
-    let (mut merged, mut right) = (Vec::with_capacity(part.len()), right.into_iter().peekable());
-    for earlier in left {
-        while let Some(&later) = right.peek()
-            && overtakes(later, earlier)?
-        {
-            merged.extend(right.next());
+    merge_sort(&mut part[..middle], left, overtakes)?;
+    merge_sort(&mut part[middle..], left, overtakes)?;
+    part[..middle].clone_into(left);
+    let (mut free, mut right) = (0, middle);
+    for &earlier in &*left {
+        while right < part.len() && overtakes(part[right], earlier)? {
+            part[free] = part[right];
+            (free, right) = (free + 1, right + 1);
         }
-        merged.push(earlier);
+        part[free] = earlier;
+        free += 1;
     }
-    merged.extend(right);
-    Ok(merged)
+    Ok(())
 }
 
 fn zip(mut args: Args) -> Result<Value> {

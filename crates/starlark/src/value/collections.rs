@@ -1,14 +1,12 @@
 //! Lists, tuples, dicts and ranges.
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
-use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::ops::Deref;
-
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use std::rc::Rc;
 
 use super::release;
+use super::table::{Key, Table};
 use crate::{MAX_ELEMENTS, Result, Value, bail};
 
 pub(crate) fn check_elements(length: usize) -> Result<()> {
@@ -77,7 +75,8 @@ impl Drop for List {
 }
 
 /// The contents of a `tuple`.
-pub struct Tuple(pub(crate) Box<[Value]>);
+#[derive(Clone)]
+pub struct Tuple(pub(crate) Rc<[Value]>);
 
 impl Deref for Tuple {
     type Target = [Value];
@@ -88,42 +87,20 @@ impl Deref for Tuple {
 }
 
 impl Drop for Tuple {
+    /// Containers of other kinds release their own contents.
     fn drop(&mut self) {
-        release(take(&mut self.0));
+        for item in Rc::get_mut(&mut self.0).unwrap_or_default() {
+            if let Value::Tuple(_) = item {
+                release(take(item));
+            }
+        }
     }
 }
-
-/// A value that is known to be hashable.
-#[derive(Clone)]
-struct Key {
-    hash: u64,
-    value: Value,
-}
-
-impl Key {
-    fn new(value: Value) -> Result<Self> {
-        Ok(Self { hash: value.hash_code()?, value })
-    }
-}
-
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.hash);
-    }
-}
-
-impl PartialEq for Key {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && matches!(self.value.equals(&other.value), Ok(true))
-    }
-}
-
-impl Eq for Key {}
 
 /// The contents of a `dict` or `set`, in order of insertion.
 #[derive(Default)]
 pub struct Dict {
-    map: RefCell<IndexMap<Key, Value, FxBuildHasher>>,
+    map: RefCell<Table>,
     pub(crate) lock: Lock,
 }
 
@@ -152,15 +129,20 @@ impl Dict {
 
     /// The keys and values.
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        self.map.borrow().iter().map(|(key, value)| (key.value.clone(), value.clone())).collect()
+        self.each(|key, value| (key.clone(), value.clone()))
+    }
+
+    /// What `make` makes of each key and its value.
+    pub(crate) fn each<T>(&self, mut make: impl FnMut(&Value, &Value) -> T) -> Vec<T> {
+        self.map.borrow().iter().map(|(key, value)| make(&key.value, value)).collect()
     }
 
     pub(crate) fn keys(&self) -> Vec<Value> {
-        self.map.borrow().keys().map(|key| key.value.clone()).collect()
+        self.each(|key, _| key.clone())
     }
 
     pub(crate) fn key_at(&self, index: usize) -> Option<Value> {
-        self.map.borrow().get_index(index).map(|(key, _)| key.value.clone())
+        self.map.borrow().at(index).map(|(key, _)| key.value.clone())
     }
 
     /// An unhashable value is in no dict.
@@ -169,13 +151,13 @@ impl Dict {
     }
 
     pub(crate) fn is_subset(&self, other: &Self) -> bool {
-        self.map.borrow().keys().all(|key| other.map.borrow().contains_key(key))
+        self.map.borrow().iter().all(|(key, _)| other.map.borrow().get(key).is_some())
     }
 
     /// A mutable copy of the entries whose keys pass `keep`.
     pub(crate) fn filtered(&self, keep: impl Fn(&Value) -> bool) -> Self {
         let mut map = self.map.borrow().clone();
-        map.retain(|key, _| keep(&key.value));
+        map.retain(keep);
         Self { map: RefCell::new(map), lock: Lock::default() }
     }
 
@@ -190,7 +172,7 @@ impl Dict {
     pub(crate) fn remove(&self, key: &Value) -> Result<Option<Value>> {
         self.check("delete from")?;
         let key = Key::new(key.clone())?;
-        Ok(self.map.borrow_mut().shift_remove(&key))
+        Ok(self.map.borrow_mut().remove(&key))
     }
 
     pub(crate) fn clear(&self) -> Result<()> {

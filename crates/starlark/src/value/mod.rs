@@ -8,6 +8,7 @@ mod object;
 pub(crate) mod print;
 mod release;
 mod string;
+mod table;
 
 use std::any::Any;
 use std::rc::Rc;
@@ -48,7 +49,7 @@ pub enum Value {
     /// A `list`.
     List(Rc<List>),
     /// A `tuple`.
-    Tuple(Rc<Tuple>),
+    Tuple(Tuple),
     /// A `dict`.
     Dict(Rc<Dict>),
     /// A `set`: a dict whose values are all `None`.
@@ -71,7 +72,7 @@ impl Value {
 
     /// A new tuple.
     pub fn tuple<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
-        Self::Tuple(Rc::new(Tuple(items.into_iter().map(Into::into).collect())))
+        Self::Tuple(Tuple(items.into_iter().map(Into::into).collect()))
     }
 
     /// A new dict with strings for keys.
@@ -209,7 +210,7 @@ impl Value {
     pub(crate) fn address(&self) -> Option<usize> {
         Some(match self {
             Self::List(list) => Rc::as_ptr(list).addr(),
-            Self::Tuple(tuple) => Rc::as_ptr(tuple).addr(),
+            Self::Tuple(tuple) => tuple.as_ptr().addr(),
             Self::Dict(dict) | Self::Set(dict) => Rc::as_ptr(dict).addr(),
             Self::Function(function) => Rc::as_ptr(function).addr(),
             Self::Builtin(builtin) => Rc::as_ptr(builtin).addr(),
@@ -223,15 +224,15 @@ impl Value {
         let mut pending: Vec<Self> = values.into_iter().collect();
         let mut seen = FxHashSet::default();
         while let Some(value) = pending.pop() {
-            if !value.address().is_some_and(|address| seen.insert(address)) {
-                continue;
-            }
+            let mut reach = |part: &Self| pending.extend(part.address().map(|_| part.clone()));
             match &value {
-                Self::List(list) if list.lock.freeze() => pending.extend(list.items().iter().cloned()),
+                Self::List(list) if list.lock.freeze() => list.items().iter().for_each(reach),
                 Self::Dict(dict) | Self::Set(dict) if dict.lock.freeze() => {
-                    pending.extend(dict.entries().into_iter().flat_map(<[Self; 2]>::from));
+                    dict.each(|key, value| (reach(key), reach(value)));
                 }
-                Self::Tuple(tuple) => pending.extend(tuple.iter().cloned()),
+                Self::List(_) | Self::Dict(_) | Self::Set(_) => {}
+                _ if !value.address().is_some_and(|address| seen.insert(address)) => {}
+                Self::Tuple(tuple) => tuple.iter().for_each(reach),
                 Self::Function(function) => pending.extend(function.referents()),
                 Self::Builtin(builtin) => pending.push(builtin.receiver.clone()),
                 Self::Object(object) => pending.extend(object.freeze()),
