@@ -5,6 +5,9 @@ use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
+
 use crate::measure::{Bell, Figure, Tool, cpu, memory, timed};
 use crate::support::{Project, Signal, is_alive, signal};
 
@@ -125,10 +128,15 @@ pub fn shutdown(tool: Tool, servers: usize) -> Vec<Figure> {
     let (mut bell, up) = (Bell::new(&project), tool.up(&project));
     bell.hear(servers);
     sleep(SETTLE * 3);
-    let figure = Figure::time("wall", timed(|| drop(up.stop())));
+    let took = timed(|| {
+        up.signal(Signal::SIGINT);
+        // `Running::wait` polls, which would round the time up.
+        waitid(Id::Pid(Pid::from_raw(up.pid())), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT).unwrap();
+    });
+    up.wait();
     let pids = project.read("pids");
     let left: Vec<_> = pids.lines().map(|pid| pid.parse().unwrap()).filter(|pid| is_alive(*pid)).collect();
     left.iter().for_each(|pid| signal(*pid, Signal::SIGKILL));
     assert!(left.is_empty() || tool == Tool::Tilt);
-    vec![figure]
+    vec![Figure::time("wall", took)]
 }

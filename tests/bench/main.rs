@@ -36,7 +36,7 @@ const SCENARIOS: [(&str, Work, usize, usize, Growth); 27] = [
     ("idle", local::idle, 50, 3, Growth::Tenfold),
     ("tree", local::tree, 2000, 5, Growth::Tenfold),
     ("checkout", local::checkout, 10_000, 3, Growth::Tenfold),
-    ("shutdown", local::shutdown, 200, 3, Growth::Tenfold),
+    ("shutdown", local::shutdown, 200, 7, Growth::Tenfold),
     ("load", loading::yaml, 1000, 7, Growth::Tenfold),
     ("starlark", loading::starlark, 20_000, 5, Growth::Tenfold),
     ("helm", loading::helm, 100, 3, Growth::Tenfold),

@@ -55,6 +55,11 @@ impl StoreHandle {
     pub fn observe(&self, observer: Observer) {
         self.0.do_send(Request::Observe(observer));
     }
+
+    /// Has the state outlive the store, and never be freed.
+    pub fn leak(&self) {
+        self.0.do_send(Request::Leak);
+    }
 }
 
 /// An object actor's side of the store. Only the store writes to `state`.
@@ -80,6 +85,7 @@ enum Request {
     Dispatch(Action),
     Transact(Transaction),
     Observe(Observer),
+    Leak,
 }
 
 impl Message for Request {
@@ -106,6 +112,7 @@ impl Handler<Request> for Store {
                     self.observers.push(observer);
                 }
             }
+            Request::Leak => std::mem::forget(Rc::clone(&self.link.state)),
         }
     }
 }

@@ -80,6 +80,12 @@ impl Engine {
         self.store.observe(observer);
     }
 
+    /// For a process that ends with its engine: the system frees the state faster than the engine would.
+    #[doc(hidden)]
+    pub fn leak_state(&self) {
+        self.store.leak();
+    }
+
     /// Waits until `find`, which is called after each turn and so has to be quick, finds something.
     pub(crate) async fn until<T: Send + 'static>(
         &self,

@@ -43,6 +43,7 @@ pub fn run_showing<T>(
     body: impl AsyncFnOnce(&Engine) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     builder.run_on(crate::runtime()?, async |engine| {
+        engine.leak_state();
         let mut signals = Signals::listen()?;
         let (shown, reader, (done, printed)) = (engine.clone(), engine.logs().lossless_reader(), oneshot::channel());
         std::thread::Builder::new().name("careen-output".to_owned()).spawn(move || {

@@ -117,11 +117,13 @@ impl Pipe {
     /// What the group left in the pipe. A daemon that has left the group may write on, and must not fail for it.
     fn rest(&mut self) -> Option<Bytes> {
         let mut pipe = self.0.take()?;
-        let mut rest = vec![0; unread(&pipe)];
-        let length = rustix::io::read(&pipe, &mut rest).unwrap_or(0);
-        rest.truncate(length);
-        tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
-        (length > 0).then(|| rest.into())
+        let mut rest = vec![0; unread(&pipe).max(1)];
+        let length = rustix::io::read(&pipe, &mut rest);
+        if length != Ok(0) {
+            tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+        }
+        rest.truncate(length.unwrap_or(0));
+        (!rest.is_empty()).then(|| rest.into())
     }
 }
 
