@@ -98,7 +98,7 @@ fn a_workload_with_a_probe_does_not_vouch_for_one_without() {
     let ready = workload("Deployment", "a", "sleep 999", "true");
     declare(&bed, std::slice::from_ref(&ready));
     bed.ci();
-    let mut dying = workload("Deployment", "b", "echo hello; sleep 0.3; exit 1", "");
+    let mut dying = workload("Deployment", "b", "echo hello; sleep 0.4; exit 1", "");
     dying["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].take();
     declare(&bed, &[ready, dying]);
     bed.careen("ci").wait().failure("Error: c: ");

@@ -2,9 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
+use std::time::{Duration, Instant};
 
 use crate::bed::{Bed, numbers};
-use crate::support::eventually;
+use crate::support::{Running, Signal, eventually};
 
 fn exchange(connection: &mut std::net::TcpStream, text: &[u8]) -> std::io::Result<()> {
     connection.write_all(text)?;
@@ -33,7 +34,7 @@ fn connections_are_independent_and_can_be_half_closed() {
 
     // One client reads nothing until all buffers are full, and then resets its connection.
     let mut stalled = bed.connect().unwrap();
-    stalled.set_write_timeout(Some(std::time::Duration::from_secs(1))).unwrap();
+    stalled.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
     while stalled.write_all(&[0; 1 << 20]).is_ok() {}
     exchange(&mut lasting, b"second").unwrap();
     drop(stalled);
@@ -56,11 +57,14 @@ fn logs_watches_and_forwards_come_back_after_the_link_goes_silent() {
     let mut up = bed.up();
     up.expect("w │ 10\n");
     relay.silence();
+    let silenced = Instant::now();
     up.expect("w │ 60\n");
     assert_eq!(numbers(&up.stdout()), (1..=60).collect::<Vec<_>>());
     exchange(&mut bed.connect().unwrap(), b"again").unwrap();
     bed.kubectl("delete pods --all --wait=false");
     up.expect("Tracking new pod rollout");
+    assert!(silenced.elapsed() < Duration::from_secs(15), "{:?}", silenced.elapsed());
+    assert_eq!(up.count("may be missing"), 0);
 }
 
 #[test]
@@ -78,30 +82,54 @@ fn a_container_that_ends_while_the_link_is_down_loses_no_line() {
     assert_eq!(numbers(&ci.wait().success()), (1..=3000).collect::<Vec<_>>());
 }
 
+/// The kubelet looks every 10 s for a file of over 10 MiB.
+const ROTATING: &str = "job('j', 'echo waiting; until test -e /go; do sleep 0.1; done; n=0; until test -e /done; do n=$((n + 1)); printf \"%-$((n < 200 ? 60000 : 0))s\\n\" $n; sleep 0.01; done; echo $n in all')";
+
+/// Waits until `ROTATING` has printed into its second file, and returns the newest number there.
+fn rotate(bed: &Bed) -> u32 {
+    bed.kubectl("exec job/j -- touch /go");
+    bed.until("ls $(dirname $DOCKER_CONFIG)/pod-logs/${NAME}_*/main | wc -l", "2");
+    eventually(|| bed.kubectl("logs job/j --tail 1").trim().parse().ok(), || "no new line".into())
+}
+
+/// Ends `ROTATING`, checks that no line after the first that came is missing, and returns the output.
+fn finish(bed: &Bed, ci: Running) -> String {
+    bed.kubectl("exec job/j -- sh -c '(sleep 1; touch /done) > /dev/null 2>&1 &'");
+    let output = ci.wait().success();
+    let numbers = numbers(&output);
+    let gaps: Vec<_> = numbers.array_windows().filter(|[a, b]| a + 1 != *b).collect();
+    assert!(gaps.is_empty(), "{gaps:?}; marked: {}", output.contains("may be missing"));
+    let end = format!("│ {} in all\n", numbers.last().unwrap());
+    assert!(output.contains(&end), "{:?}", output.lines().rev().take(5).collect::<Vec<_>>());
+    output
+}
+
 #[test]
 fn a_log_is_followed_through_its_rotation_and_a_reset_after_that() {
-    // The kubelet looks every 10 s for a file of over 10 MiB.
-    let bed = Bed::new(
-        "job('j', 'echo waiting; until test -e /go; do sleep 0.1; done; n=0; until test -e /done; do n=$((n + 1)); printf \"%-$((n < 200 ? 60000 : 0))s\\n\" $n; sleep 0.01; done; echo $n in all')",
-    );
+    let bed = Bed::new(ROTATING);
     let relay = bed.relay();
     let mut ci = bed.careen("ci");
     ci.expect("j │ waiting\n");
-    bed.kubectl("exec job/j -- touch /go");
-    bed.until("ls $(dirname $DOCKER_CONFIG)/pod-logs/${NAME}_*/main | wc -l", "2");
-    let newest: u32 = eventually(|| bed.kubectl("logs job/j --tail 1").trim().parse().ok(), || "no new line".into());
+    let newest = rotate(&bed);
     eventually(|| numbers(&ci.stdout()).contains(&(newest + 50)).then_some(()), || "no more lines".into());
     relay.reset();
-    bed.kubectl("exec job/j -- sh -c '(sleep 1; touch /done) > /dev/null 2>&1 &'");
-    let output = ci.wait().success();
-    let count = numbers(&output).len() as u32;
-    let gaps: Vec<_> = numbers(&output).array_windows().filter(|[a, b]| a + 1 != *b).copied().collect();
-    assert!(numbers(&output).into_iter().eq(1..=count), "{gaps:?}, after a rotation before {newest}");
-    assert!(
-        output.contains(&format!("│ {count} in all\n")),
-        "{count}: {:?}",
-        output.lines().rev().take(5).collect::<Vec<_>>()
-    );
+    let output = finish(&bed, ci);
+    assert_eq!((numbers(&output)[0], output.contains("may be missing")), (1, false));
+}
+
+#[test]
+fn a_log_that_is_rotated_while_the_link_is_down_has_a_mark_at_the_gap() {
+    let bed = Bed::new(ROTATING);
+    let relay = bed.relay();
+    let mut ci = bed.careen("ci");
+    ci.expect("j │ waiting\n");
+    ci.signal(Signal::SIGSTOP);
+    relay.reset();
+    let newest = rotate(&bed);
+    ci.signal(Signal::SIGCONT);
+    let output = finish(&bed, ci);
+    let (before, after) = output.split_once("may be missing here").expect("a mark");
+    assert!(numbers(before).is_empty() && numbers(after).contains(&newest) && !after.contains("may be missing"));
 }
 
 #[test]

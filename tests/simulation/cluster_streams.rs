@@ -41,6 +41,7 @@ fn every_line_comes_once_through_resets_silence_and_a_skewed_clock() {
             sim.world.silence_cluster_link();
             sim.pass(15.0).await;
             assert!(numbers(sim) == (0..12).flat_map(|_| 1..=400).collect::<Vec<_>>(), "{} lines", numbers(sim).len());
+            assert_eq!(sim.count("may be missing"), 0);
         });
     }
 }
@@ -52,8 +53,22 @@ fn a_container_is_followed_through_its_restarts_even_one_in_a_gap() {
         sim.world.silence_cluster_link();
         sim.pass(20.0).await;
         assert_eq!(numbers(sim), [1, 2, 1, 2, 1]);
-        assert_eq!(sim.count("Detected container restart"), 2);
+        assert_eq!([sim.count("Detected container restart"), sim.count("may be missing")], [2, 0]);
     });
+}
+
+#[test]
+fn runs_that_pass_while_the_cluster_is_out_of_reach_leave_one_mark() {
+    for lead in [5.0, 9.0, 13.0, 22.0] {
+        on_cluster("deployment('web', 'echo 1; sleep 10; echo 2; exit 1')", async |sim| {
+            sim.pass(lead).await;
+            sim.world.stop_cluster();
+            sim.pass(100.0).await;
+            sim.world.start_cluster();
+            sim.pass(100.0).await;
+            assert_eq!(sim.count("may be missing"), 1, "after {lead} s");
+        });
+    }
 }
 
 #[test]

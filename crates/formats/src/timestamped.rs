@@ -20,6 +20,7 @@ pub struct Cursor {
     recent: BTreeMap<i64, Vec<u64>>,
     /// How often each hash has yet to come again in this stream.
     repeats: BTreeMap<u64, usize>,
+    has_repeated: bool,
     /// The last second seen, as written and as a number.
     second: Option<([u8; SECONDS], i64)>,
     unfinished: Vec<u8>,
@@ -34,6 +35,7 @@ impl Cursor {
         self.unfinished.clear();
         self.continues = None;
         self.repeats.clear();
+        self.has_repeated = false;
         self.recent.values().flatten().for_each(|&hash| *self.repeats.entry(hash).or_default() += 1);
         Timestamp::from_second(self.recent.last_key_value()?.0 - 1).ok()
     }
@@ -64,6 +66,11 @@ impl Cursor {
         }
     }
 
+    /// Whether this stream has repeated some of the one before it, so that nothing can lie between them.
+    pub fn overlaps(&self) -> bool {
+        self.has_repeated
+    }
+
     /// The last line that had no timestamp. Servers report trouble that way, in the midst of a stream.
     pub fn take_complaint(&mut self) -> Option<String> {
         self.complaint.take()
@@ -82,6 +89,7 @@ impl Cursor {
         self.continues = (!piece.ends_with(b"\n")).then_some(hash);
         if let Some(count) = self.repeats.get_mut(&hash).filter(|count| **count > 0) {
             *count -= 1;
+            self.has_repeated = true;
             return;
         }
         self.recent.entry(second).or_default().push(hash);

@@ -1,5 +1,6 @@
 //! The worker that follows one container through its restarts.
 
+use std::mem::{replace, take};
 use std::time::Duration;
 
 use careen_api::Container;
@@ -45,6 +46,19 @@ pub(super) struct Place {
     cursor: Cursor,
     /// The runs before the one with this many restarts have been read to their ends.
     read_before: i32,
+    /// What that was when lines last came.
+    last_heard: Option<i32>,
+    /// Whether the last stream reached its end. The next may then be of another run.
+    has_ended: bool,
+}
+
+impl Place {
+    /// Tells, once, that a whole run may be out of reach by now. While a container waits to restart, a node serves only
+    /// its last run.
+    fn passes_over_a_run(&mut self, now: &Run) -> bool {
+        let oldest_served = now.restarts - i32::from(now.is_running);
+        self.last_heard.take_if(|heard| self.read_before.max(*heard + 1) < oldest_served).is_some()
+    }
 }
 
 #[derive(PartialEq)]
@@ -78,12 +92,16 @@ impl Worker for Follow {
         loop {
             let run = self.run.until(Option::clone).await;
             let seen = Some(run.clone());
+            if self.place.update(|place| place.passes_over_a_run(&run)) {
+                self.mark_gap(cx);
+            }
             if self.place.update(|place| place.read_before) < run.restarts {
                 self.read_ended(None, writer, cx).await?;
             }
             self.place.update(|place| place.read_before = run.restarts);
             if run.is_running && self.read(Some(&run), writer, cx).await? {
                 self.place.update(|place| place.cursor.take_complaint()).map_or(Ok(()), Err)?;
+                self.place.update(|place| place.has_ended = true);
                 cx.report(Progress::Read(run));
                 timeout(STATUS_LAG, self.run.other_than(&seen)).await.ok();
                 continue;
@@ -98,6 +116,12 @@ impl Worker for Follow {
 }
 
 impl Follow {
+    /// A node serves only the newest file of a log, and only for a container's last two runs.
+    fn mark_gap(&self, cx: &WorkerContext<Progress>) {
+        let text = format!("Lines of {} may be missing here: its node serves only newer ones", self.container.pod);
+        cx.env.logs.message(&self.span, Level::Warn, &text);
+    }
+
     /// The watch may be behind, and a request for this run then gets the next, passing over this one's end.
     async fn has_restarted_since(&self, run: &Run) -> Result<bool, ApiError> {
         let ContainerRef { namespace, pod, name } = &self.container;
@@ -127,6 +151,7 @@ impl Follow {
         self.place.update(|place| {
             place.cursor.finish(&mut text);
             place.cursor.take_complaint();
+            place.has_ended = true;
         });
         writer.write(&text);
         Ok(is_read)
@@ -149,6 +174,13 @@ impl Follow {
         });
         let (mut text, mut is_reported, mut unconfirmed) = (Vec::new(), false, run);
         let mut patience = OPENING;
+        let mut must_overlap =
+            self.place.update(|place| !take(&mut place.has_ended) && place.last_heard == Some(place.read_before));
+        let mut check_overlap = || {
+            if take(&mut must_overlap) && !self.place.update(|place| place.cursor.overlaps()) {
+                self.mark_gap(cx);
+            }
+        };
         loop {
             let next =
                 if is_reported { Ok(chunks.try_next().await) } else { timeout(patience, chunks.try_next()).await };
@@ -169,12 +201,19 @@ impl Follow {
             }
             // Silence from a run that has ended shows only that the node is stuck.
             let flows = !text.is_empty() || (is_quiet && run.is_some_and(|run| run.is_running));
-            if flows && !std::mem::replace(&mut is_reported, true) {
+            if flows && !replace(&mut is_reported, true) {
                 cx.report(Progress::Streaming);
+            }
+            if !text.is_empty() {
+                check_overlap();
+                self.place.update(|place| place.last_heard = Some(place.read_before));
             }
             writer.write(&text);
             text.clear();
             writer.ready().await;
+        }
+        if run.is_none_or(|run| !run.is_running) {
+            check_overlap();
         }
         Ok(true)
     }

@@ -22,6 +22,7 @@ fn a_last_line_without_a_newline_comes_once_and_a_complaint_never() {
         cursor.finish(&mut out);
     }
     assert_eq!(out, b"bye\n");
+    assert!(cursor.overlaps());
     assert_eq!(cursor.take_complaint().unwrap(), "unable to retrieve container logs");
 }
 
