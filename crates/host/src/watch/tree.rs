@@ -63,8 +63,7 @@ impl Tree {
         let folders = Folders::new(mailbox, reach)?;
         let marks =
             tempfile::Builder::new().prefix("careen-fence-").tempdir_in(std::env::temp_dir().canonicalize()?)?;
-        let mut tree = Self { folders, watches: BTreeMap::new(), marks, fences: BTreeMap::new(), fences_made: 0 };
-        tree.watch_marks().map(|()| tree)
+        Ok(Self { folders, watches: BTreeMap::new(), marks, fences: BTreeMap::new(), fences_made: 0 })
     }
 
     fn watch_marks(&mut self) -> io::Result<()> {
@@ -79,13 +78,11 @@ impl Tree {
                 Message::Add { id, roots, filter, events, done } => {
                     let roots = roots.into_iter().map(Root::unresolved).collect();
                     let mut watch = Watch { id, roots, filter, events, has_news: false, scanned: Timestamp::now() };
-                    let _ = done.send(watch.attach_all(&mut self.folders, Report::Nothing));
+                    let _ = done
+                        .send(self.watch_marks().and_then(|()| watch.attach_all(&mut self.folders, Report::Nothing)));
                     self.watches.insert(id, watch);
                 }
-                Message::Remove(id) => {
-                    self.watches.remove(&id);
-                    self.folders.release(id);
-                }
+                Message::Remove(id) => self.remove(id),
                 Message::Fence(fence) => self.mark(fence),
                 Message::Event(Ok(event)) if !event.need_rescan() => {
                     event.paths.iter().for_each(|path| self.handle(event.kind, path));
@@ -93,6 +90,16 @@ impl Tree {
                 Message::Event(_) => self.rescan(),
                 Message::Quit => return,
             }
+        }
+    }
+
+    fn remove(&mut self, id: WatchId) {
+        self.watches.remove(&id);
+        self.folders.release(id);
+        // Linux takes some 10 ms to end a watch, and closing the instance would wait for that.
+        if self.watches.is_empty() {
+            self.folders.release(MARKS);
+            self.pass_fences(self.fences_made);
         }
     }
 
