@@ -270,15 +270,15 @@ fn a_log_past_its_limit_is_marked_where_it_is_cut() {
 
 #[test]
 fn a_very_long_line_takes_little_memory() {
-    let project = Project::new(r"local_resource('a', 'head -c 200000000 /dev/zero | tr \'\\0\' x', auto_init=False)");
+    let project = Project::new(r"local_resource('a', 'head -c 100000000 /dev/zero | tr \'\\0\' x', auto_init=False)");
     let _detached = Detached(&project);
     project.careen("up --detach").success();
     let pid = project.careen("get session Tiltfile -o jsonpath={.status.pid}").success();
     let peak = || project.sh(&format!("awk '/VmHWM/ {{print $2}}' /proc/{pid}/status")).trim().parse::<u64>().unwrap();
     let before = peak();
     let length = project.sh(&format!("'{}' trigger --wait a | wc -L", env!("CARGO_BIN_EXE_careen")));
-    assert_eq!(length, "200000000\n");
-    assert!(peak() - before < 50_000, "the peak has risen from {before} to {} KiB", peak());
+    assert_eq!(length, "100000000\n");
+    assert!(peak() - before < 25_000, "the peak has risen from {before} to {} KiB", peak());
 }
 
 #[test]

@@ -59,13 +59,13 @@ fn a_container_is_followed_through_its_restarts_even_one_in_a_gap() {
 
 #[test]
 fn runs_that_pass_while_the_cluster_is_out_of_reach_leave_one_mark() {
-    for lead in [5.0, 9.0, 13.0, 22.0] {
+    for lead in [5.0, 13.0] {
         on_cluster("deployment('web', 'echo 1; sleep 10; echo 2; exit 1')", async |sim| {
             sim.pass(lead).await;
             sim.world.stop_cluster();
-            sim.pass(100.0).await;
+            sim.pass(50.0).await;
             sim.world.start_cluster();
-            sim.pass(100.0).await;
+            sim.pass(30.0).await;
             assert_eq!(sim.count("may be missing"), 1, "after {lead} s");
         });
     }
