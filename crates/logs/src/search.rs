@@ -16,7 +16,8 @@ pub struct Search {
     shows_times: bool,
     /// While it is set, only this many of the last lines are kept, and none is written.
     tail: Option<usize>,
-    kept: VecDeque<Vec<u8>>,
+    /// Runs of lines, which are rendered only if they stay among the last. `place` counts the lines up to its end.
+    kept: VecDeque<Line>,
     /// The start of the line that each span has not finished. Its `place` is not used.
     unfinished: BTreeMap<(String, String), Line>,
 }
@@ -76,8 +77,10 @@ impl Search {
 
     /// Appends the lines that were kept for the tail. Those that come later are written as they come.
     pub fn catch_up(&mut self, out: &mut Vec<u8>) {
-        self.tail = None;
-        out.extend(self.kept.drain(..).flatten());
+        let (Some(tail), kept) = (self.tail.take(), std::mem::take(&mut self.kept)) else { return };
+        let lines = kept.iter().flat_map(|run| lines(&run.text).map(|text| Record { text, ..run.record() }));
+        let last: Vec<_> = lines.rev().take(tail).collect();
+        last.iter().rev().for_each(|line| self.line(line, out));
     }
 
     fn split(&mut self, record: Record, out: &mut Vec<u8>) {
@@ -87,10 +90,14 @@ impl Search {
             let joined = self.unfinished.remove(&span).map(|start| [&start.text, whole].concat());
             let text = joined.as_deref().unwrap_or(whole);
             // Most records have no match, which one look at the whole shows.
-            let lines = if self.pattern.matches(text) { text } else { &[] }.split_inclusive(|&byte| byte == b'\n');
+            let lines = lines(if self.pattern.matches(text) { text } else { &[] });
             let found = lines.rev().filter(|line| self.pattern.matches(&line[..line.len() - 1]));
-            let found: Vec<_> = found.take(self.tail.unwrap_or(usize::MAX)).collect();
-            found.into_iter().rev().for_each(|text| self.line(&Record { text, ..record }, out));
+            let mut found: Vec<_> = found.take(self.tail.unwrap_or(usize::MAX)).collect();
+            found.reverse();
+            match self.tail {
+                Some(tail) => self.keep(&found, record, tail),
+                None => found.into_iter().for_each(|text| self.line(&Record { text, ..record }, out)),
+            }
         }
         if !rest.is_empty() {
             let line = self.unfinished.entry(span).or_insert_with(|| Line::of(0, Record { text: &[], ..record }));
@@ -99,7 +106,6 @@ impl Search {
     }
 
     fn line(&mut self, line: &Record, out: &mut Vec<u8>) {
-        let start = out.len();
         if self.as_json {
             let json = json!({
                 "time": format!("{:.6}", line.time),
@@ -116,9 +122,15 @@ impl Search {
             }
             self.renderer.record(line, out);
         }
-        if let Some(tail) = self.tail {
-            self.kept.push_back(out.split_off(start));
-            self.kept.drain(..self.kept.len().saturating_sub(tail));
-        }
     }
+
+    fn keep(&mut self, lines: &[&[u8]], record: Record, tail: usize) {
+        let count = self.kept.back().map_or(0, |run| run.place) + lines.len() as u64;
+        self.kept.extend((!lines.is_empty()).then(|| Line::of(count, Record { text: &lines.concat(), ..record })));
+        while self.kept.pop_front_if(|run| count - run.place >= tail as u64).is_some() {}
+    }
+}
+
+fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
 }
