@@ -88,7 +88,7 @@ const ROTATING: &str = "job('j', 'echo waiting; until test -e /go; do sleep 0.1;
 /// Waits until `ROTATING` has printed into its second file, and returns the newest number there.
 fn rotate(bed: &Bed) -> u32 {
     bed.kubectl("exec job/j -- touch /go");
-    bed.until("ls $(dirname $DOCKER_CONFIG)/pod-logs/${NAME}_*/main | wc -l", "2");
+    bed.until("ls /var/log/pods/${NAME}_*/main | wc -l", "2");
     eventually(|| bed.kubectl("logs job/j --tail 1").trim().parse().ok(), || "no new line".into())
 }
 
@@ -118,18 +118,27 @@ fn a_log_is_followed_through_its_rotation_and_a_reset_after_that() {
 }
 
 #[test]
-fn a_log_that_is_rotated_while_the_link_is_down_has_a_mark_at_the_gap() {
-    let bed = Bed::new(ROTATING);
+fn lines_that_are_rotated_away_while_the_link_is_down_come_once() {
+    // Enough for two rotations, the second of which compresses the first file.
+    let bed = Bed::new(
+        "job('j', 'echo waiting; for n in 0 1; do until test -e /$n; do sleep 0.1; done; printf \"%-60000s\\n\" $(seq $((n * 200 + 1)) $((n * 200 + 200))); done; until test -e /done; do sleep 0.1; done; echo 401')",
+    );
     let relay = bed.relay();
     let mut ci = bed.careen("ci");
     ci.expect("j │ waiting\n");
     ci.signal(Signal::SIGSTOP);
     relay.reset();
-    let newest = rotate(&bed);
+    for (step, files) in [(0, "2"), (1, "3")] {
+        bed.kubectl(&format!("exec job/j -- touch /{step}"));
+        bed.until("ls /var/log/pods/${NAME}_*/main | grep -vc tmp", files);
+    }
+    bed.until("ls /var/log/pods/${NAME}_*/main | grep -c gz$", "1");
     ci.signal(Signal::SIGCONT);
-    let output = finish(&bed, ci);
-    let (before, after) = output.split_once("may be missing here").expect("a mark");
-    assert!(numbers(before).is_empty() && numbers(after).contains(&newest) && !after.contains("may be missing"));
+    eventually(|| numbers(&ci.stdout()).contains(&400).then_some(()), || "the rotated lines do not come".into());
+    bed.kubectl("exec job/j -- sh -c '(sleep 1; touch /done) > /dev/null 2>&1 &'");
+    let output = ci.wait().success();
+    assert_eq!(numbers(&output), (1..=401).collect::<Vec<_>>());
+    assert_eq!([output.matches("│ waiting").count(), output.matches("may be missing").count()], [1, 0]);
 }
 
 #[test]

@@ -71,6 +71,49 @@ fn runs_that_pass_while_the_cluster_is_out_of_reach_leave_one_mark() {
     }
 }
 
+/// Rotates the log twice during an outage that lasts from `from` until `until`, by the seconds since the start.
+async fn rotate_unseen(sim: &Sim, from: f64, until: f64) {
+    sim.pass(from).await;
+    sim.world.stop_cluster();
+    for _ in 0..2 {
+        sim.pass((until - from) / 2.0).await;
+        sim.world.rotate_pod_logs();
+    }
+    sim.world.start_cluster();
+    sim.pass(40.0).await;
+}
+
+#[test]
+fn lines_that_are_rotated_away_during_an_outage_come_once() {
+    // The container goes on talking, has fallen silent, has ended, or was never heard before.
+    for (from, until, end) in
+        [(5.0, 12.0, "sleep 999"), (5.0, 30.0, "sleep 999"), (5.0, 22.0, "true"), (0.3, 9.0, "true")]
+    {
+        on_cluster(&format!("job('j', 'seq 50; sleep 1; ' * 20 + '{end}')"), async |sim| {
+            rotate_unseen(sim, from, until).await;
+            assert_eq!(numbers(sim), (0..20).flat_map(|_| 1..=50).collect::<Vec<_>>(), "{from} to {until}");
+            assert_eq!(sim.count("may be missing"), 0);
+        });
+    }
+}
+
+#[test]
+fn a_user_who_may_not_read_rotated_files_sees_a_mark_at_the_gap() {
+    on_cluster("job('j', 'echo 1; sleep 7; echo 2; sleep 9; echo 3')", async |sim| {
+        sim.world.hide_rotated_pod_logs();
+        rotate_unseen(sim, 5.0, 12.0).await;
+        assert_eq!((numbers(sim), sim.count("may be missing")), (vec![1, 3], 1));
+    });
+}
+
+#[test]
+fn a_reset_after_a_quiet_rotation_leaves_no_mark() {
+    on_cluster("job('j', 'echo 1; sleep 15; echo 2')", async |sim| {
+        rotate_unseen(sim, 5.0, 6.0).await;
+        assert_eq!((numbers(sim), sim.count("may be missing")), (vec![1, 2], 0));
+    });
+}
+
 #[test]
 fn several_containers_get_prefixes_and_sidecars_are_left_out() {
     let pod = "declare('v1', 'Pod', 'p', {'containers': [

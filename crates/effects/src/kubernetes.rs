@@ -82,6 +82,12 @@ pub trait Client: Send + Sync {
     /// the node has answered.
     fn logs(&self, request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>>;
 
+    /// The part of that output which the node has rotated out of the reach of [`logs`](Self::logs), and still keeps.
+    /// By default there is none.
+    fn rotated_logs(&self, _request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>> {
+        Box::pin(futures::stream::empty())
+    }
+
     /// Gets ready to forward connections to a pod, without connecting to anything in it.
     fn tunnels(&self, namespace: &str, pod: &str) -> Arc<dyn Tunnels>;
 

@@ -5,6 +5,7 @@ pub mod ignore;
 pub mod image;
 pub mod kubernetes;
 pub mod lines;
+pub mod node_log;
 pub mod path;
 pub mod timestamped;
 pub mod yaml;

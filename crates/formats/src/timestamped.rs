@@ -11,10 +11,10 @@ use jiff::Timestamp;
 /// A longer line is passed on in pieces, cut at the same places in every stream.
 const PIECE: usize = 64 << 10;
 /// The length of `2024-01-02T03:04:05`.
-const SECONDS: usize = 19;
+pub(crate) const SECONDS: usize = 19;
 
 /// A place in a log, from which a new stream continues with every line exactly once.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Cursor {
     /// Hashes of the pieces passed on, by their second, as far back as a resumed stream reaches.
     recent: BTreeMap<i64, Vec<u64>>,

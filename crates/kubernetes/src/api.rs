@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use careen_effects::kubernetes::{ApiError, Health, LogRequest, ObjectRef};
-use careen_effects::offload::Sender;
+use careen_effects::kubernetes::{ApiError, Health, ObjectRef};
 use careen_formats::kubernetes::Object;
 use http::{Request, header};
 use http_body_util::BodyExt;
@@ -143,34 +142,6 @@ impl Api {
             self.transport.json(self.transport.send(request.body(options.to_string().into())).await?).await
         };
         unless_missing(delete.await).map(drop)
-    }
-
-    pub async fn logs(&self, request: &LogRequest, chunks: Sender<Bytes, ApiError>) -> Result<(), ApiError> {
-        let LogRequest { container, since, previous } = request;
-        let since = since.map_or_default(|since| format!("&sinceTime={}", escape(&format!("{since:.0}"))));
-        let query = format!(
-            "container={}&timestamps=true&follow={}&previous={previous}{since}",
-            escape(&container.name),
-            !previous
-        );
-        let mut body = self.open(&format!("{}/log?{query}", pod_path(&container.namespace, &container.pod))).await?;
-        chunks.send(Bytes::new()).await;
-        let mut batch = Vec::new();
-        // The kubelet flushes each line. Gathering them briefly spares both threads a wake-up for each.
-        while let Some(first) = self.chunk(&mut body).await? {
-            batch.extend_from_slice(&first);
-            let gather = async {
-                while batch.len() < 256 << 10 {
-                    let Some(chunk) = self.chunk(&mut body).await? else { break };
-                    batch.extend_from_slice(&chunk);
-                }
-                Ok(())
-            };
-            let gathered = tokio::time::timeout(std::time::Duration::from_millis(5), gather).await;
-            chunks.send(std::mem::take(&mut batch).into()).await;
-            gathered.unwrap_or(Ok(()))?;
-        }
-        Ok(())
     }
 
     pub async fn open(&self, path: &str) -> Result<Body, ApiError> {

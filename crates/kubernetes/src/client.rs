@@ -77,6 +77,11 @@ impl kubernetes::Client for Client {
         self.offload.stream(|chunks| async move { api.logs(&request, chunks).await })
     }
 
+    fn rotated_logs(&self, request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>> {
+        let (api, request) = (Arc::clone(&self.api), request.clone());
+        self.offload.stream(|chunks| async move { api.rotated_logs(&request, chunks).await })
+    }
+
     fn tunnels(&self, namespace: &str, pod: &str) -> Arc<dyn kubernetes::Tunnels> {
         Arc::new(Tunnels::new(Arc::clone(&self.api), Arc::clone(&self.offload), namespace, pod))
     }

@@ -9,6 +9,7 @@ mod client;
 mod exec;
 mod forward;
 mod kubeconfig;
+mod logs;
 mod spdy;
 mod transport;
 mod watch;

@@ -35,15 +35,16 @@ pub enum Fault {
     ClusterOverload,
     WatchExpiry,
     WatchStall,
+    LogRotation,
 }
 
 use Fault::*;
 
 #[rustfmt::skip]
-pub const FAULTS: [Fault; 24] = [
+pub const FAULTS: [Fault; 25] = [
     Crash, Crash, WorkerPanic, WorkerPanic, ControllerPanic, ControllerPanic, ClockJump, Sleep, LostFileEvents,
     FileEventOverflow, TakenPort, SlowBuild, FailingBuild, DockerOutage, DockerReset, PodDeletion, ClusterOutage,
-    NewCluster, ClusterReset, ClusterSilence, ClusterLag, ClusterOverload, WatchExpiry, WatchStall,
+    NewCluster, ClusterReset, ClusterSilence, ClusterLag, ClusterOverload, WatchExpiry, WatchStall, LogRotation,
 ];
 
 impl Fault {
@@ -60,14 +61,22 @@ impl Fault {
 
     /// Whether a resource may be in error for it.
     fn hurts(self) -> bool {
-        !matches!(self, ClockJump | LostFileEvents | FileEventOverflow | SlowBuild | WatchExpiry)
+        !matches!(self, ClockJump | LostFileEvents | FileEventOverflow | SlowBuild | WatchExpiry | LogRotation)
     }
 
     /// Whether statuses may be behind for it.
     fn blinds(self) -> bool {
         !matches!(
             self,
-            Crash | ClockJump | LostFileEvents | FileEventOverflow | TakenPort | SlowBuild | FailingBuild | PodDeletion
+            Crash
+                | ClockJump
+                | LostFileEvents
+                | FileEventOverflow
+                | TakenPort
+                | SlowBuild
+                | FailingBuild
+                | PodDeletion
+                | LogRotation
         )
     }
 
@@ -84,6 +93,7 @@ impl Fault {
             ClusterLag => world.slow_cluster_link(Duration::ZERO),
             ClusterOverload => world.overload_cluster(0),
             WatchStall => world.stall_cluster_watches(false),
+            LogRotation => world.rotate_pod_logs(),
             Crash | ClockJump | Sleep | DockerReset | PodDeletion | ClusterReset | ClusterSilence | WatchExpiry => {}
         }
     }
@@ -125,13 +135,16 @@ impl User<'_> {
             ClusterOverload => world.overload_cluster(random.u32(1..10)),
             WatchExpiry => world.expire_cluster_watches(),
             WatchStall => world.stall_cluster_watches(true),
+            LogRotation => world.rotate_pod_logs(),
         }
         // What happens while the link is down is the hardest to catch up with.
-        if matches!(fault, ClusterOutage | ClusterSilence | ClusterLag | WatchStall) && random.u8(..3) == 0 {
+        if matches!(fault, ClusterOutage | ClusterSilence | ClusterLag | WatchStall) && random.bool() {
             let (world, name, mut random) = (world.clone(), victim.name.clone(), random.fork());
             self.timers.push(tokio::spawn(async move {
                 tokio::time::sleep(length.mul_f64(random.f64() / 2.0)).await;
-                crash(&world, &name, &mut random);
+                let what = random.u8(..3);
+                (what > 0).then(|| world.rotate_pod_logs());
+                (what < 2).then(|| crash(&world, &name, &mut random));
             }));
         }
         self.has_hurt |= fault.hurts();

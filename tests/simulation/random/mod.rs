@@ -1,6 +1,7 @@
 //! Projects, users and faults, all made from a seed. docs/reliability.md says how to run and replay them.
 
 mod faults;
+mod leaks;
 mod project;
 mod rest;
 mod rules;

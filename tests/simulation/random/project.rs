@@ -17,6 +17,8 @@ pub struct Project {
     pub slots: usize,
     pub resources: Vec<Resource>,
     pub images: Vec<Image>,
+    /// What ends the Tiltfile.
+    pub extra: String,
     /// How long a command of the Tiltfile takes.
     load_time: Option<f32>,
     /// How far the clocks of the cluster and of Docker are ahead.
@@ -130,16 +132,21 @@ impl Shape {
 impl Project {
     pub fn new(random: &mut Rng) -> Self {
         let places = one_of::<&[u8]>(random, &[&[0], &[0], &[1], &[2], &[0, 1], &[0, 2], &[0, 1, 2]]);
+        let shapes = (0..one_of(random, &[1, 1, 2, 2, 2, 3, 3, 5])).map(|_| Shape::new(random, places)).collect();
+        Self::with_shapes(shapes, random)
+    }
+
+    pub fn with_shapes(shapes: Vec<Shape>, random: &mut Rng) -> Self {
         let mut project = Self {
             slots: random.usize(1..=3),
             resources: Vec::new(),
             images: Vec::new(),
+            extra: String::new(),
             load_time: (random.u8(..4) == 0).then(|| random.f32()),
             walk: Duration::from_millis(one_of(random, &[0, 0, 0, 1500])),
             skew: SignedDuration::from_secs(one_of(random, &[0, 0, 0, 2, -2, 3600, -3600])),
         };
-        for n in 0..one_of(random, &[1, 1, 2, 2, 2, 3, 3, 5]) {
-            let shape = Shape::new(random, places);
+        for (n, shape) in (0..).zip(shapes) {
             let has_image = !matches!(shape, Shape::Local { .. } | Shape::CustomDeploy) && random.u8(..4) > 0;
             let has_port = shape.instances() > 0
                 && (matches!(shape, Shape::Local { .. }) || shape.is_in_cluster() && random.bool());
@@ -247,7 +254,7 @@ impl Project {
             }
             tiltfile += &self.declaration(resource);
         }
-        save("/app/Tiltfile", tiltfile);
+        save("/app/Tiltfile", tiltfile + &self.extra);
     }
 
     fn declaration(&self, resource: &Resource) -> String {

@@ -12,7 +12,7 @@ use careen_runtime::{Context, Controller, Notice};
 use careen_state::Action;
 
 use self::link::{Link, News};
-use crate::watch::{Bell, Watch, Watches};
+use crate::watch::{Bell, Tidy, Watch, Watches};
 
 /// How many attempts in a row must fail before a cluster that was up counts as down.
 const FAILURES_TOLERATED: u32 = 4;
@@ -71,7 +71,8 @@ impl Controller for ClusterController {
 
         let Some(Connection::Kubernetes(connection)) = &self.connection else { return };
         let since = cx.env().start_time();
-        cx.keep("demand", self.demand.clone(), |_| Event::Demand);
+        self.demand.keep(cx, || Event::Demand);
+        cx.keep("tidy", Tidy(cluster.name().to_owned()), |_| Event::Demand);
         for (namespace, kind) in watches.demand(cluster.name(), &self.demand) {
             let key = format!("{kind:?}:{}", namespace.name());
             cx.keep(&key, Watch { connection: connection.clone(), namespace, kind, since }, Event::Watch);

@@ -61,7 +61,7 @@ impl Controller for DiscoveryController {
     type Event = Event;
 
     fn reconcile(&mut self, discovery: &KubernetesDiscovery, cx: &mut Context<Self>) {
-        cx.keep("news", self.bell.clone(), |_| Event::News);
+        self.bell.keep(cx, || Event::News);
         let Some(connection) = cluster::kubernetes(cx, &discovery.spec.cluster) else {
             return self.wait("ClusterUnavailable", cx);
         };
@@ -115,6 +115,7 @@ impl Controller for DiscoveryController {
             status: self.status,
             generation: self.generation,
             forward: self.forward,
+            bell: self.bell,
             events: self.events,
             proven: self.proven,
             replaced: self.replaced,

@@ -30,8 +30,10 @@ pub(super) fn search(
 ) -> Option<Found> {
     let mut names: BTreeSet<_> = spec.watches.iter().map(|watch| watch.namespace.as_str()).collect();
     names.extend(spec.watches.is_empty().then_some(default_namespace));
-    let namespaces: Vec<_> =
-        names.iter().map(|name| watches.namespace(&spec.cluster, name, &[Watched::Pods, Watched::Events])).collect();
+    let namespaces: Vec<_> = names
+        .iter()
+        .map(|name| watches.namespace(&spec.cluster, name, &[Watched::Pods, Watched::Events], bell))
+        .collect();
     let jobs = jobs(spec, watches, bell);
     let listings: Vec<_> = namespaces.iter().map(|namespace| namespace.listing(Watched::Pods, bell)).collect();
     let refusal = listings.into_iter().collect::<Option<Vec<_>>>()?.into_iter().find_map(Result::err);
@@ -89,7 +91,7 @@ pub(super) fn search(
 fn jobs(spec: &KubernetesDiscoverySpec, watches: &Watches, bell: &Bell) -> Option<Vec<(String, JobState)>> {
     let mut states = Vec::new();
     for watch in spec.watches.iter().filter(|watch| watch.kind == "Job") {
-        let namespace = watches.namespace(&spec.cluster, &watch.namespace, &[Watched::Jobs]);
+        let namespace = watches.namespace(&spec.cluster, &watch.namespace, &[Watched::Jobs], bell);
         if namespace.listing(Watched::Jobs, bell)?.is_ok() {
             states.push((watch.uid.clone(), namespace.job(&watch.uid).unwrap_or(JobState::Unfinished)));
         }

@@ -1,24 +1,20 @@
 //! The worker that follows one container through its restarts.
 
-use std::mem::{replace, take};
 use std::time::Duration;
 
 use careen_api::Container;
 use careen_effects::clusters::Kubernetes;
-use careen_effects::kubernetes::{ApiError, ContainerRef, LogRequest, ObjectRef};
+use careen_effects::kubernetes::{ApiError, ContainerRef};
 use careen_formats::timestamped::Cursor;
 use careen_logs::{Level, Span, Writer};
 use careen_runtime::{Backoff, Failure, Latest, Worker, WorkerContext};
-use futures::TryStreamExt;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
+use super::read::{End, Reader};
+
 /// How long after a stream has ended the pod's status may take to say that its container did.
 const STATUS_LAG: Duration = Duration::from_secs(1);
-
-/// How long a node may take to answer, and how long after that its silence shows that the stream works.
-const OPENING: Duration = Duration::from_secs(5);
-const QUIET: Duration = Duration::from_millis(1200);
 
 /// One run of a container, as the pod's status has it.
 #[derive(Clone, PartialEq)]
@@ -38,18 +34,26 @@ impl Run {
         };
         (!run.id.is_empty()).then_some(run)
     }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.is_running
+    }
+
+    pub(super) fn has_restarted_by(&self, now: &Container) -> bool {
+        now.restarts > self.restarts
+    }
 }
 
 /// How far the output has been read. One cursor serves all runs, as they follow each other in time.
 #[derive(Default)]
 pub(super) struct Place {
-    cursor: Cursor,
+    pub cursor: Cursor,
     /// The runs before the one with this many restarts have been read to their ends.
-    read_before: i32,
+    pub read_before: i32,
     /// What that was when lines last came.
-    last_heard: Option<i32>,
+    pub last_heard: Option<i32>,
     /// Whether the last stream reached its end. The next may then be of another run.
-    has_ended: bool,
+    pub has_ended: bool,
 }
 
 impl Place {
@@ -99,7 +103,7 @@ impl Worker for Follow {
                 self.read_ended(None, writer, cx).await?;
             }
             self.place.update(|place| place.read_before = run.restarts);
-            if run.is_running && self.read(Some(&run), writer, cx).await? {
+            if run.is_running && (Reader { follow: self, run: Some(&run), writer, cx }).read().await? == End::Reached {
                 self.place.update(|place| place.cursor.take_complaint()).map_or(Ok(()), Err)?;
                 self.place.update(|place| place.has_ended = true);
                 cx.report(Progress::Read(run));
@@ -116,19 +120,10 @@ impl Worker for Follow {
 }
 
 impl Follow {
-    /// A node serves only the newest file of a log, and only for a container's last two runs.
-    fn mark_gap(&self, cx: &WorkerContext<Progress>) {
+    /// A node keeps only a few files of a log, and only for a container's last two runs.
+    pub fn mark_gap(&self, cx: &WorkerContext<Progress>) {
         let text = format!("Lines of {} may be missing here: its node serves only newer ones", self.container.pod);
         cx.env.logs.message(&self.span, Level::Warn, &text);
-    }
-
-    /// The watch may be behind, and a request for this run then gets the next, passing over this one's end.
-    async fn has_restarted_since(&self, run: &Run) -> Result<bool, ApiError> {
-        let ContainerRef { namespace, pod, name } = &self.container;
-        let pod = self.connection.client.get(&ObjectRef::new("v1", "Pod", namespace, pod)).await;
-        let pod = pod.or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })?;
-        let (init, main) = pod.as_ref().map_or_default(crate::discovery::containers);
-        Ok(init.iter().chain(&main).any(|container| container.name == *name && container.restarts > run.restarts))
     }
 
     /// Reads a run that has ended, if the node still has it and the user may. Its last line is whole even without a newline.
@@ -138,14 +133,14 @@ impl Follow {
         writer: &mut Writer,
         cx: &WorkerContext<Progress>,
     ) -> Result<bool, ApiError> {
-        let is_read = match self.read(run, writer, cx).await {
+        let is_read = match (Reader { follow: self, run, writer, cx }).read().await {
             Err(error) if matches!(error.code, Some(400 | 404)) => true,
             Err(error) if error.is_refusal() => {
                 let text = format!("Cannot read the logs of {}: {error}", self.container.pod);
                 cx.env.logs.message(&self.span, Level::Warn, &text);
                 true
             }
-            other => other?,
+            other => other? == End::Reached,
         };
         let mut text = Vec::new();
         self.place.update(|place| {
@@ -155,66 +150,5 @@ impl Follow {
         });
         writer.write(&text);
         Ok(is_read)
-    }
-
-    /// Reads `run`, or with `None` the one before it, until the server ends the stream. It reads nothing, and says so, if
-    /// the stream may be of a later run.
-    async fn read(
-        &self,
-        run: Option<&Run>,
-        writer: &mut Writer,
-        cx: &WorkerContext<Progress>,
-    ) -> Result<bool, ApiError> {
-        let start = self.since.and_then(|since| since.checked_add(self.connection.skew).ok());
-        let since = self.place.update(|place| place.cursor.resume()).max(start);
-        let mut chunks = self.connection.client.logs(&LogRequest {
-            container: self.container.clone(),
-            since,
-            previous: run.is_none(),
-        });
-        let (mut text, mut is_reported, mut unconfirmed) = (Vec::new(), false, run);
-        let mut patience = OPENING;
-        let mut must_overlap =
-            self.place.update(|place| !take(&mut place.has_ended) && place.last_heard == Some(place.read_before));
-        let mut check_overlap = || {
-            if take(&mut must_overlap) && !self.place.update(|place| place.cursor.overlaps()) {
-                self.mark_gap(cx);
-            }
-        };
-        loop {
-            let next =
-                if is_reported { Ok(chunks.try_next().await) } else { timeout(patience, chunks.try_next()).await };
-            patience = QUIET;
-            if matches!(&next, Ok(Ok(Some(chunk))) if chunk.is_empty()) {
-                continue;
-            }
-            let is_quiet = next.is_err();
-            if let Some(run) = unconfirmed.filter(|_| !matches!(next, Ok(Err(_)))) {
-                if self.has_restarted_since(run).await? {
-                    return Ok(false);
-                }
-                unconfirmed = is_quiet.then_some(run);
-            }
-            if let Ok(chunk) = next {
-                let Some(chunk) = chunk? else { break };
-                self.place.update(|place| place.cursor.feed(&chunk, &mut text));
-            }
-            // Silence from a run that has ended shows only that the node is stuck.
-            let flows = !text.is_empty() || (is_quiet && run.is_some_and(|run| run.is_running));
-            if flows && !replace(&mut is_reported, true) {
-                cx.report(Progress::Streaming);
-            }
-            if !text.is_empty() {
-                check_overlap();
-                self.place.update(|place| place.last_heard = Some(place.read_before));
-            }
-            writer.write(&text);
-            text.clear();
-            writer.ready().await;
-        }
-        if run.is_none_or(|run| !run.is_running) {
-            check_overlap();
-        }
-        Ok(true)
     }
 }

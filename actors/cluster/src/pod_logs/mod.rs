@@ -1,6 +1,7 @@
 //! PodLogStream: copies the output of a pod's containers to the log, every line once.
 
 mod follow;
+mod read;
 
 use std::collections::BTreeMap;
 
@@ -44,7 +45,7 @@ impl Controller for PodLogController {
     type Event = Event;
 
     fn reconcile(&mut self, stream: &PodLogStream, cx: &mut Context<Self>) {
-        cx.keep("news", self.bell.clone(), |_| Event::News);
+        self.bell.keep(cx, || Event::News);
         let status = match self.follow(&stream.spec, cx) {
             Ok(container_statuses) => PodLogStreamStatus { container_statuses, error: String::new() },
             Err(error) => PodLogStreamStatus { container_statuses: Vec::new(), error },
@@ -92,7 +93,7 @@ impl PodLogController {
         if self.source != source {
             (self.source, self.streams) = (source, BTreeMap::new());
         }
-        let watched = cx.env().service::<Watches>().namespace(&spec.cluster, namespace, &[Watched::Pods]);
+        let watched = cx.env().service::<Watches>().namespace(&spec.cluster, namespace, &[Watched::Pods], &self.bell);
         watched.listen(Topic::Pod(spec.pod.clone()), &self.bell);
         let Some(pod) = watched.pod(&spec.pod) else {
             let Some(listing) = watched.listing(Watched::Pods, &self.bell) else { return Ok(Vec::new()) };

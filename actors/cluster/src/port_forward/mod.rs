@@ -48,7 +48,7 @@ impl Controller for PortForwardController {
     type Event = Event;
 
     fn reconcile(&mut self, object: &PortForward, cx: &mut Context<Self>) {
-        cx.keep("news", self.bell.clone(), |_| Event::News);
+        self.bell.keep(cx, || Event::News);
         let connection = cluster::kubernetes(cx, &object.spec.cluster);
         let mut routes = Vec::new();
         let mut old = std::mem::take(&mut self.listeners);
@@ -135,7 +135,7 @@ impl PortForwardController {
         cx: &mut Context<Self>,
     ) -> Result<(Route, u16), String> {
         let namespace = namespace(spec, connection);
-        let watched = cx.env().service::<Watches>().namespace(&spec.cluster, namespace, &[Watched::Pods]);
+        let watched = cx.env().service::<Watches>().namespace(&spec.cluster, namespace, &[Watched::Pods], &self.bell);
         let (name, port) = if forward.service.is_empty() {
             (spec.pod_name.clone(), forward.container_port as u16)
         } else {
@@ -160,7 +160,8 @@ impl PortForwardController {
     fn next_route(&mut self, object: &PortForward, connection: &Kubernetes, cx: &Context<Self>) -> Option<Route> {
         let (name, namespace) =
             (object.metadata.annotation(annotation::NEXT_POD)?, namespace(&object.spec, connection));
-        let watched = cx.env().service::<Watches>().namespace(&object.spec.cluster, namespace, &[Watched::Pods]);
+        let watched =
+            cx.env().service::<Watches>().namespace(&object.spec.cluster, namespace, &[Watched::Pods], &self.bell);
         Some(self.route(connection, namespace, name, watched.pod(name)?.object.uid().to_owned()))
     }
 

@@ -3,19 +3,19 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
+use std::time::Duration;
 
 use careen_api::PodOwner;
 use careen_effects::kubernetes::Watched;
 use careen_formats::kubernetes::Object;
+use tokio::time::Instant;
 
-use super::Bell;
 use super::owners::Owners;
+use super::{Bell, Cord};
 
-/// Events are kept only until their resource's actor gets to them.
-const EVENTS_KEPT: usize = 256;
-
-/// A deleted Job that no resource follows is forgotten once this many have gone after it.
-const DELETED_JOBS_KEPT: usize = 256;
+/// How long an event or a deleted Job is kept for a resource whose deploy has yet to say that it is theirs.
+const KEPT_FOR: Duration = Duration::from_secs(300);
+const MOST_EVENTS: usize = 256;
 
 /// What a bell can be left on.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +62,7 @@ pub(crate) struct SeenEvent {
     pub number: u64,
     pub lineage: Vec<String>,
     pub text: String,
+    seen: Instant,
 }
 
 /// Clones share their contents.
@@ -71,7 +72,7 @@ pub(crate) struct Namespace(Rc<Shared>);
 struct Shared {
     name: String,
     contents: RefCell<Contents>,
-    bells: RefCell<BTreeMap<Topic, Vec<Bell>>>,
+    bells: RefCell<BTreeMap<Topic, Vec<Cord>>>,
     owners: Owners,
 }
 
@@ -83,10 +84,19 @@ struct Contents {
     families: BTreeSet<(String, String)>,
     /// By uid. One that is deleted stays, since its result still counts.
     jobs: BTreeMap<String, JobState>,
-    /// The uids of those, oldest first.
-    deleted_jobs: VecDeque<String>,
+    /// When those went.
+    deleted_jobs: BTreeMap<String, Instant>,
     events: VecDeque<Rc<SeenEvent>>,
+    last_event: u64,
+    /// The version of each event that has been taken in, for as long as the cluster has it.
     noted: BTreeMap<String, String>,
+}
+
+impl Contents {
+    fn family(&self, uid: &str) -> impl Iterator<Item = &Rc<SeenPod>> {
+        let members = self.families.range((uid.to_owned(), String::new())..).take_while(move |(other, _)| other == uid);
+        members.filter_map(|(_, name)| self.pods.get(name))
+    }
 }
 
 impl PartialEq for Namespace {
@@ -111,11 +121,7 @@ impl Namespace {
 
     /// Rings `bell` once, at the next news of `topic`.
     pub fn listen(&self, topic: Topic, bell: &Bell) {
-        let mut bells = self.0.bells.borrow_mut();
-        let waiting = bells.entry(topic).or_default();
-        if !waiting.contains(bell) {
-            waiting.push(bell.clone());
-        }
+        bell.attach(self.0.bells.borrow_mut().entry(topic).or_default());
     }
 
     /// Whether a kind has been listed, or why that was refused. Until it has been listed, `bell` is rung on news.
@@ -137,9 +143,7 @@ impl Namespace {
 
     /// The pods that have this uid, or descend from the object that does.
     pub fn family(&self, uid: &str) -> Vec<Rc<SeenPod>> {
-        let contents = self.0.contents.borrow();
-        let members = contents.families.range((uid.to_owned(), String::new())..).take_while(|(other, _)| other == uid);
-        members.filter_map(|(_, name)| contents.pods.get(name).cloned()).collect()
+        self.0.contents.borrow().family(uid).cloned().collect()
     }
 
     pub fn job(&self, uid: &str) -> Option<JobState> {
@@ -168,9 +172,7 @@ impl Namespace {
             contents.families.remove(&(uid.clone(), name.to_owned()));
             self.ring([Topic::Family(uid.clone())]);
         }
-        let Some(pod) = pod else {
-            return self.0.bells.borrow_mut().retain(|_, bells| !bells.iter().all(Bell::is_abandoned));
-        };
+        let Some(pod) = pod else { return };
         contents.families.extend(pod.lineage.iter().map(|uid| (uid.clone(), name.to_owned())));
         self.ring(pod.lineage.iter().cloned().map(Topic::Family));
         contents.pods.insert(name.to_owned(), Rc::new(pod));
@@ -182,15 +184,41 @@ impl Namespace {
     }
 
     pub(super) fn bury_job(&self, uid: &str) {
-        let (Contents { jobs, deleted_jobs, .. }, bells) = (&mut *self.0.contents.borrow_mut(), self.0.bells.borrow());
-        deleted_jobs.push_back(uid.to_owned());
-        let is_followed = |uid: &String| {
-            bells.get(&Topic::Family(uid.clone())).is_some_and(|bells| !bells.iter().all(Bell::is_abandoned))
+        self.0.contents.borrow_mut().deleted_jobs.entry(uid.to_owned()).or_insert_with(Instant::now);
+    }
+
+    /// Takes in that no object of a kind exists but those `listed`.
+    pub(super) fn keep_only(&self, kind: Watched, listed: &[Object]) {
+        let key = if kind == Watched::Pods { Object::name } else { Object::uid };
+        let listed: BTreeSet<_> = listed.iter().map(key).collect();
+        let is_gone = |key: &&String| !listed.contains(key.as_str());
+        let gone: Vec<_> = match (kind, &*self.0.contents.borrow()) {
+            (Watched::Pods, contents) => contents.pods.keys().filter(is_gone).cloned().collect(),
+            (Watched::Events, contents) => contents.noted.keys().filter(is_gone).cloned().collect(),
+            (Watched::Jobs, contents) => contents.jobs.keys().filter(is_gone).cloned().collect(),
         };
-        let old = deleted_jobs.len().saturating_sub(DELETED_JOBS_KEPT);
-        if let Some(at) = deleted_jobs.range(..old).position(|uid| !is_followed(uid)) {
-            deleted_jobs.remove(at).and_then(|uid| jobs.remove(&uid));
+        gone.iter().for_each(|key| match kind {
+            Watched::Pods => self.set_pod(key, None),
+            Watched::Events => self.note_event(key, None),
+            Watched::Jobs => self.bury_job(key),
+        });
+    }
+
+    /// Drops what no resource and no pod needs any more.
+    pub(super) fn tidy(&self) {
+        let (contents, bells) = (&mut *self.0.contents.borrow_mut(), &mut *self.0.bells.borrow_mut());
+        bells.retain(|_, cords| {
+            cords.retain(Cord::is_current);
+            !cords.is_empty()
+        });
+        let is_stale = |uid: &String, went: &mut Instant| {
+            went.elapsed() > KEPT_FOR && !bells.contains_key(&Topic::Family(uid.clone()))
+        };
+        for (uid, _) in contents.deleted_jobs.extract_if(.., is_stale) {
+            contents.jobs.remove(&uid);
         }
+        contents.events.retain(|event| event.seen.elapsed() <= KEPT_FOR);
+        self.0.owners.retain(|uid| contents.family(uid).next().is_some());
     }
 
     /// Whether this version of an event was taken in before, as it was if a new watch lists it again.
@@ -207,14 +235,15 @@ impl Namespace {
     }
 
     pub(super) fn add_event(&self, lineage: Vec<String>, text: String) {
-        let events = &mut self.0.contents.borrow_mut().events;
+        let Contents { events, last_event, .. } = &mut *self.0.contents.borrow_mut();
+        *last_event += 1;
         self.ring(lineage.iter().cloned().map(Topic::Family));
-        events.push_back(Rc::new(SeenEvent { number: events.back().map_or(1, |last| last.number + 1), lineage, text }));
-        events.drain(..events.len().saturating_sub(EVENTS_KEPT));
+        events.push_back(Rc::new(SeenEvent { number: *last_event, lineage, text, seen: Instant::now() }));
+        events.drain(..events.len().saturating_sub(MOST_EVENTS));
     }
 
     fn ring(&self, topics: impl IntoIterator<Item = Topic>) {
         let mut bells = self.0.bells.borrow_mut();
-        topics.into_iter().filter_map(|topic| bells.remove(&topic)).flatten().for_each(|bell| bell.ring());
+        topics.into_iter().filter_map(|topic| bells.remove(&topic)).flatten().for_each(|cord| cord.ring());
     }
 }

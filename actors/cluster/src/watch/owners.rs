@@ -12,8 +12,6 @@ use tokio::sync::OnceCell;
 
 /// Owner references may form a cycle, or a web far bigger than any real workload's.
 const MOST_OWNERS: usize = 32;
-/// The cache starts afresh at this size, so that a long run beside busy CronJobs stays small.
-const MOST_CACHED: usize = 10_000;
 
 /// An owner reference, or the object of an event.
 #[derive(Clone)]
@@ -62,11 +60,13 @@ impl Owners {
         Ok(lineage)
     }
 
+    /// Forgets the objects whose uid `keep` turns down, unless they are being fetched.
+    pub fn retain(&self, keep: impl Fn(&str) -> bool) {
+        self.0.borrow_mut().retain(|uid, cell| Rc::strong_count(cell) > 1 || keep(uid));
+    }
+
     /// An object that is gone, or that this user may not read, has no owners.
     pub async fn node(&self, client: &dyn Client, link: &Link) -> Result<Node, ApiError> {
-        if self.0.borrow().len() >= MOST_CACHED {
-            self.0.borrow_mut().clear();
-        }
         let cell = Rc::clone(self.0.borrow_mut().entry(link.uid.clone()).or_default());
         let fetch = async || match client.get(&link.target).await {
             Ok(Some(object)) if object.uid() == link.uid => Ok(Node {

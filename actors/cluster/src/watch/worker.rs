@@ -1,7 +1,5 @@
 //! The worker that keeps one kind of one namespace current.
 
-use std::collections::BTreeSet;
-
 use careen_api::PodOwner;
 use careen_effects::clusters::Kubernetes;
 use careen_effects::kubernetes::{ApiError, WatchEvent, Watched};
@@ -66,11 +64,7 @@ impl Watch {
     }
 
     async fn listed(&self, objects: Vec<Object>) -> Result<(), ApiError> {
-        if self.kind == Watched::Pods {
-            let names: BTreeSet<_> = objects.iter().map(Object::name).collect();
-            let gone = self.namespace.pods().into_iter().filter(|pod| !names.contains(pod.object.name()));
-            gone.for_each(|pod| self.namespace.set_pod(pod.object.name(), None));
-        }
+        self.namespace.keep_only(self.kind, &objects);
         // Events have an order to keep.
         let at_once = if self.kind == Watched::Pods { LOOKUPS } else { 1 };
         futures::stream::iter(objects).map(Ok).try_for_each_concurrent(at_once, |object| self.changed(object)).await?;

@@ -4,6 +4,7 @@
 mod ignore;
 mod images;
 mod kubernetes;
+mod node_log;
 mod timestamped;
 mod yaml;
 

@@ -49,6 +49,8 @@ pub struct Entry {
     output: Vec<u8>,
     /// The second of each line, and where it starts.
     lines: Vec<(i64, usize)>,
+    /// How much of the output has been rotated out of the newest file.
+    rotated: usize,
 }
 
 impl Entry {
@@ -66,11 +68,15 @@ impl Entry {
         }
     }
 
-    /// The output up to the end of the run that the `start`th start began.
-    fn output_since(&self, since: Option<Timestamp>, start: usize) -> &[u8] {
+    /// Where the first line from that second on starts.
+    fn place_of(&self, since: Option<Timestamp>) -> usize {
         let first = self.lines.partition_point(|(second, _)| since.is_some_and(|since| *second < since.as_second()));
-        let end = self.starts.get(start).copied().unwrap_or(self.output.len());
-        self.lines.get(first).and_then(|(_, from)| self.output.get(*from..end)).unwrap_or_default()
+        self.lines.get(first).map_or(self.output.len(), |(_, place)| *place)
+    }
+
+    /// Starts a new file, after the last whole line.
+    pub fn rotate(&mut self) {
+        self.rotated = self.output.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
     }
 }
 
@@ -155,21 +161,47 @@ impl World {
     }
 }
 
-/// A container's output until it ends, in pieces that pay no heed to lines.
+/// A container's output until it ends, from the start of its newest file.
 pub fn logs(over: Connection, id: Arc<str>, since: Option<Timestamp>) -> BoxStream<'static, Result<Bytes, ApiError>> {
-    let start = over.line.world.lock().container(&id).starts.len();
+    let (from, start) = {
+        let mut inner = over.line.world.lock();
+        let entry = inner.container(&id);
+        (entry.rotated, entry.starts.len())
+    };
+    let end =
+        move |entry: &Entry| entry.starts.get(start).copied().or((!entry.is_running()).then_some(entry.output.len()));
+    pieces(over, id, since, from, end)
+}
+
+/// Its output before that file.
+pub fn rotated_logs(
+    over: Connection,
+    id: Arc<str>,
+    since: Option<Timestamp>,
+) -> BoxStream<'static, Result<Bytes, ApiError>> {
+    let end = over.line.world.lock().container(&id).rotated;
+    pieces(over, id, since, 0, move |_| Some(end))
+}
+
+/// The output between two places, in pieces that pay no heed to lines. `end` gives `None` while more may come.
+fn pieces(
+    over: Connection,
+    id: Arc<str>,
+    since: Option<Timestamp>,
+    from: usize,
+    end: impl Fn(&Entry) -> Option<usize> + Copy + Send + Sync + 'static,
+) -> BoxStream<'static, Result<Bytes, ApiError>> {
     let next = move |(over, id, place): (Connection, Arc<str>, usize)| async move {
         let piece = |inner: &mut Inner| {
             let (share, is_cut) = (inner.random.f32(), inner.random.u8(..3) == 0);
             let entry = inner.container(&id);
-            let rest = &entry.output_since(since, start)[place..];
+            let (place, end) = (place.max(entry.place_of(since)), end(entry));
+            let rest = entry.output.get(place..end.unwrap_or(entry.output.len())).unwrap_or_default();
             let length = if is_cut { (rest.len() as f32 * share) as usize + 1 } else { 2000 }.min(rest.len());
-            let is_over = !entry.is_running() || entry.starts.len() != start;
-            (length > 0 || is_over).then(|| Bytes::copy_from_slice(&rest[..length]))
+            (length > 0 || end.is_some()).then(|| (Bytes::copy_from_slice(&rest[..length]), place + length))
         };
-        let piece = over.receive(&id, piece).await?;
-        let place = place + piece.len();
+        let (piece, place) = over.receive(&id, piece).await?;
         Ok((!piece.is_empty()).then_some((piece, (over, id, place))))
     };
-    try_unfold((over, id, 0), next).boxed()
+    try_unfold((over, id, from), next).boxed()
 }

@@ -157,6 +157,16 @@ impl kubernetes::Client for Client {
         once(open).map_ok(move |(over, id)| answered().chain(containers::logs(over, id, since))).try_flatten().boxed()
     }
 
+    fn rotated_logs(&self, request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>> {
+        let (open, since) = (self.open("rotated logs", &request.container, request.previous), request.since);
+        let serve = move |(over, id): (Connection, _)| {
+            let is_hidden = over.line.world.lock().cluster.hides_rotated_logs;
+            let refusal = ApiError { code: Some(403), message: "nodes/proxy is forbidden".into() };
+            std::future::ready(if is_hidden { Err(refusal) } else { Ok(containers::rotated_logs(over, id, since)) })
+        };
+        once(open).and_then(serve).try_flatten().boxed()
+    }
+
     fn tunnels(&self, namespace: &str, pod: &str) -> Arc<dyn Tunnels> {
         Arc::new(PodTunnels(self.line.clone(), ObjectRef::new("v1", "Pod", namespace, pod)))
     }

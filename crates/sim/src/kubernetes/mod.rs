@@ -37,6 +37,7 @@ pub struct Cluster {
     are_pod_watches_stalled: bool,
     /// The status with which requests for logs are turned down.
     log_refusal: Option<u16>,
+    hides_rotated_logs: bool,
 }
 
 impl Cluster {
@@ -123,6 +124,21 @@ impl World {
     pub fn refuse_pod_logs(&self, status: Option<u16>) {
         self.lock().cluster.log_refusal = status;
         self.note(format_args!("requests for logs are turned down: {status:?}"));
+    }
+
+    /// Gives each running container of a pod a new log file. Streams that are open go on into it.
+    pub fn rotate_pod_logs(&self) {
+        self.note(format_args!("the node rotates its logs"));
+        let mut inner = self.lock();
+        let all: Vec<_> = inner.cluster.runs.values().flat_map(node::Runs::ids).cloned().collect();
+        for id in all {
+            Some(inner.container(&id)).into_iter().filter(|entry| entry.is_running()).for_each(|entry| entry.rotate());
+        }
+    }
+
+    /// Turns down requests for the files that have been rotated, as a cluster does to users who may not reach its nodes.
+    pub fn hide_rotated_pod_logs(&self) {
+        self.lock().cluster.hides_rotated_logs = true;
     }
 
     /// The cluster's objects of a kind.

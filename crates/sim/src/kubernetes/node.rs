@@ -57,9 +57,10 @@ impl World {
                 let (id, ready) = (format!("sim://{id}"), state["running"].is_object());
                 json!({"name": name, "containerID": id, "restartCount": restarts, "ready": ready, "state": state})
             };
-            self.rotate(&pod, name, &id);
+            self.succeed(&pod, name, &id);
             let run = self.start_container(&id, Remote::Cluster);
-            self.set_state(&pod, index, "Running", status(json!({"running": {"startedAt": self.cluster_time()}})));
+            let started = self.cluster_time();
+            self.set_state(&pod, index, "Running", status(json!({"running": {"startedAt": started}})));
             self.owner(&pod).iter().for_each(|owner| self.run_workload(owner));
             let code = run.await;
 
@@ -67,11 +68,11 @@ impl World {
             let (is_final, job) =
                 (pod.text("/spec/restartPolicy") == "Never", self.owner(&pod).filter(|_| is_wanted()));
             let (reason, phase) = if code == 0 { ("Completed", "Succeeded") } else { ("Error", "Failed") };
-            let state = json!({"terminated": {"exitCode": code, "reason": reason}});
+            let state = json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": started}});
             self.set_state(&pod, index, if is_final { phase } else { "Running" }, status(state));
             self.sleep(RESTARTING / 2).await;
             if !is_final && restarts > 0 && is_wanted() {
-                self.rotate(&pod, name, &id);
+                self.succeed(&pod, name, &id);
                 self.set_state(&pod, index, "Running", status(json!({"waiting": {"reason": "CrashLoopBackOff"}})));
                 self.warn(&pod, &id, "Back-off restarting failed container");
             }
@@ -83,7 +84,7 @@ impl World {
     }
 
     /// Makes `id` the current container, and the one that was the previous.
-    fn rotate(&self, pod: &Object, name: &str, id: &Arc<str>) {
+    fn succeed(&self, pod: &Object, name: &str, id: &Arc<str>) {
         let mut inner = self.lock();
         let runs = inner.cluster.runs.entry((pod.uid().to_owned(), name.to_owned())).or_default();
         let old = std::mem::replace(&mut runs.previous, runs.current.replace(Arc::clone(id)));
