@@ -98,12 +98,14 @@ fn lines_that_are_rotated_away_during_an_outage_come_once() {
 }
 
 #[test]
-fn a_user_who_may_not_read_rotated_files_sees_a_mark_at_the_gap() {
-    on_cluster("job('j', 'echo 1; sleep 7; echo 2; sleep 9; echo 3')", async |sim| {
-        sim.world.hide_rotated_pod_logs();
-        rotate_unseen(sim, 5.0, 12.0).await;
-        assert_eq!((numbers(sim), sim.count("may be missing")), (vec![1, 3], 1));
-    });
+fn a_node_that_does_not_serve_its_rotated_files_leaves_a_mark_at_the_gap() {
+    for (status, end, expected) in [(403, "echo 3", &[1, 3][..]), (503, "echo 3", &[1, 3]), (403, "true", &[1])] {
+        on_cluster(&format!("job('j', 'echo 1; sleep 7; echo 2; sleep 19; {end}')"), async |sim| {
+            sim.world.refuse_rotated_pod_logs(Some(status));
+            rotate_unseen(sim, 5.0, 12.0).await;
+            assert_eq!((&numbers(sim)[..], sim.count("may be missing")), (expected, 1), "{status}");
+        });
+    }
 }
 
 #[test]

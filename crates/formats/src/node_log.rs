@@ -39,9 +39,10 @@ impl NodeLog {
             return None;
         }
         if !continues {
-            // The file leaves out trailing zeros. The offset stays as it is written.
+            // The file may leave out trailing zeros, and spell out an offset of zero.
             let (second, rest) = stamp.split_at_checked(crate::timestamped::SECONDS)?;
-            let offset = rest.trim_start_matches(|char: char| char == '.' || char.is_ascii_digit());
+            let offset =
+                rest.trim_start_matches(|char: char| char == '.' || char.is_ascii_digit()).replace("+00:00", "Z");
             out.extend(format!("{second}.{:09}{offset} ", time.subsec_nanosecond()).bytes());
         }
         out.extend_from_slice(&text[..text.len() - usize::from(is_partial)]);

@@ -83,7 +83,8 @@ impl Api {
         let mut body = match response.status() {
             StatusCode::OK => response.into_body(),
             StatusCode::NOT_MODIFIED => return Ok(()),
-            _ => return Err(self.transport.refusal(response).await),
+            // It may have been compressed since the listing, so this is no refusal.
+            _ => return Err(unreadable(&self.transport.refusal(response).await)),
         };
         let mut unzipper = path.ends_with(".gz").then(|| GzDecoder::new(Vec::new()));
         while let Some(mut chunk) = self.chunk(&mut body).await? {

@@ -1,5 +1,5 @@
-//! An engine that has been through more must not hold more. What it holds is what its end gives back to the allocator,
-//! so this sees the entries of every actor, map and queue.
+//! An engine that has been through more must not hold more. What it holds is counted in the blocks that its end gives
+//! back to the allocator, so this sees whatever has a name or a box of its own, in any actor, map or queue.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -51,6 +51,7 @@ unsafe impl GlobalAlloc for Counting {
 fn an_engine_holds_no_more_for_having_done_more() {
     for seed in seeds(1) {
         let [early, late] = [SETTLED, SETTLED + FURTHER].map(|rounds| blocks_held(seed, rounds));
+        assert!(early > 1000, "the engine has not been freed");
         // Trees split their nodes by chance. A leak takes a block in each round.
         assert!(
             late - early < i64::from(FURTHER),
@@ -73,7 +74,8 @@ fn blocks_held(seed: u64, rounds: u32) -> i64 {
             for round in 101..=100 + rounds {
                 play_round(sim, &mut project, round).await;
             }
-            sim.pass(400.0).await;
+            // Events and deleted Jobs are kept for an hour.
+            sim.pass(3700.0).await;
             // The log has limits of its own.
             before = Some((BLOCKS.get(), sim.engine.logs().clone()));
         };

@@ -21,6 +21,10 @@ const QUIET: Duration = Duration::from_millis(1200);
 /// request to a node for each container, which most of its users may not make.
 const FRESH: Duration = Duration::from_secs(3);
 
+/// A node's rotated files hold up its newer lines for this many tries, each of which may be silent for this long.
+const MOST_TRIES: u8 = 3;
+const FETCHING: Duration = Duration::from_secs(10);
+
 /// Reads one run, or with `None` the one before the pod's current one.
 pub(super) struct Reader<'a> {
     pub follow: &'a Follow,
@@ -115,7 +119,7 @@ impl Reader<'_> {
                 return Ok(true);
             }
             place.update(|place| place.cursor = before);
-            if !text.is_empty() || !self.run.is_some_and(Run::is_running) {
+            if !text.is_empty() || (chunk.is_none() && trial.take_complaint().is_none()) {
                 self.mark(replace(gap, Gap::None));
             }
         }
@@ -128,10 +132,11 @@ impl Reader<'_> {
         let (mut chunks, mut has_news) = (connection.client.rotated_logs(&self.resume()), false);
         let unless_joined = |gap| if place.update(|place| place.cursor.overlaps()) { Gap::Possible } else { gap };
         loop {
-            let text = match chunks.try_next().await {
+            let next = timeout(FETCHING, chunks.try_next()).await;
+            let text = match next.unwrap_or_else(|_| Err(ApiError::unanswered("the node does not serve its files"))) {
                 Ok(Some(chunk)) => self.take_in(&chunk),
                 Ok(None) => break,
-                Err(error) if error.code.is_none() => return Err(error),
+                Err(error) if !error.is_refusal() && self.may_try_again() => return Err(error),
                 Err(_) => return Ok(has_news),
             };
             if !text.is_empty() && !replace(&mut has_news, true) {
@@ -148,6 +153,13 @@ impl Reader<'_> {
         Ok(has_news || !rest.is_empty())
     }
 
+    fn may_try_again(&self) -> bool {
+        self.follow.place.update(|place| {
+            place.failed_fetches = MOST_TRIES.min(place.failed_fetches + 1);
+            place.failed_fetches < MOST_TRIES
+        })
+    }
+
     fn mark(&self, gap: Gap) {
         if gap == Gap::Likely {
             self.follow.mark_gap(self.cx);
@@ -160,7 +172,7 @@ impl Reader<'_> {
         self.follow.place.update(|place| {
             place.cursor.feed(chunk, &mut text);
             if !text.is_empty() {
-                place.last_heard = Some(place.read_before);
+                (place.last_heard, place.failed_fetches) = (Some(place.read_before), 0);
             }
         });
         text

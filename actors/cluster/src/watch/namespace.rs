@@ -14,7 +14,7 @@ use super::owners::Owners;
 use super::{Bell, Cord};
 
 /// How long an event or a deleted Job is kept for a resource whose deploy has yet to say that it is theirs.
-const KEPT_FOR: Duration = Duration::from_secs(300);
+const KEPT_FOR: Duration = Duration::from_hours(1);
 const MOST_EVENTS: usize = 256;
 
 /// What a bell can be left on.
@@ -84,7 +84,7 @@ struct Contents {
     families: BTreeSet<(String, String)>,
     /// By uid. One that is deleted stays, since its result still counts.
     jobs: BTreeMap<String, JobState>,
-    /// When those went.
+    /// When those went, or were last seen to be followed.
     deleted_jobs: BTreeMap<String, Instant>,
     events: VecDeque<Rc<SeenEvent>>,
     last_event: u64,
@@ -212,7 +212,10 @@ impl Namespace {
             !cords.is_empty()
         });
         let is_stale = |uid: &String, went: &mut Instant| {
-            went.elapsed() > KEPT_FOR && !bells.contains_key(&Topic::Family(uid.clone()))
+            if bells.contains_key(&Topic::Family(uid.clone())) {
+                *went = Instant::now();
+            }
+            went.elapsed() > KEPT_FOR
         };
         for (uid, _) in contents.deleted_jobs.extract_if(.., is_stale) {
             contents.jobs.remove(&uid);

@@ -7,7 +7,7 @@ const FILE: &str = "2024-01-02T03:04:04.999Z stdout F too early
 2024-01-02T03:04:07.5Z stdout F the same
 no entry
 2024-01-02T04:04:08.12+01:00 stderr F \n\
-2024-01-02T03:04:09.123456789Z stdout F  F P\r
+2024-01-02T03:04:09.123456789+00:00 stdout F  F P\r
 ";
 
 const SERVED: &str = "2024-01-02T03:04:05.000000000Z one and the same

@@ -160,9 +160,11 @@ impl kubernetes::Client for Client {
     fn rotated_logs(&self, request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>> {
         let (open, since) = (self.open("rotated logs", &request.container, request.previous), request.since);
         let serve = move |(over, id): (Connection, _)| {
-            let is_hidden = over.line.world.lock().cluster.hides_rotated_logs;
-            let refusal = ApiError { code: Some(403), message: "nodes/proxy is forbidden".into() };
-            std::future::ready(if is_hidden { Err(refusal) } else { Ok(containers::rotated_logs(over, id, since)) })
+            let refusal = over.line.world.lock().cluster.rotated_log_refusal;
+            std::future::ready(match refusal {
+                None => Ok(containers::rotated_logs(over, id, since)),
+                code => Err(ApiError { code, message: "no files".into() }),
+            })
         };
         once(open).and_then(serve).try_flatten().boxed()
     }

@@ -37,7 +37,7 @@ pub struct Cluster {
     are_pod_watches_stalled: bool,
     /// The status with which requests for logs are turned down.
     log_refusal: Option<u16>,
-    hides_rotated_logs: bool,
+    rotated_log_refusal: Option<u16>,
 }
 
 impl Cluster {
@@ -136,9 +136,9 @@ impl World {
         }
     }
 
-    /// Turns down requests for the files that have been rotated, as a cluster does to users who may not reach its nodes.
-    pub fn hide_rotated_pod_logs(&self) {
-        self.lock().cluster.hides_rotated_logs = true;
+    /// The same as [`refuse_pod_logs`](Self::refuse_pod_logs), for the files that have been rotated.
+    pub fn refuse_rotated_pod_logs(&self, status: Option<u16>) {
+        self.lock().cluster.rotated_log_refusal = status;
     }
 
     /// The cluster's objects of a kind.
