@@ -109,6 +109,30 @@ fn a_node_that_does_not_serve_its_rotated_files_leaves_a_mark_at_the_gap() {
 }
 
 #[test]
+fn lines_that_have_come_are_kept_while_the_rotated_files_are_asked_for_again() {
+    on_cluster("job('j', 'sleep 5; echo 1; sleep 999')", async |sim| {
+        sim.world.refuse_rotated_pod_logs(Some(503));
+        sim.pass(4.5).await;
+        sim.world.refuse_pod_logs(Some(500));
+        sim.pass(10.0).await;
+        assert_eq!(numbers(sim), [1]);
+    });
+}
+
+#[test]
+fn a_node_that_has_lost_the_log_of_an_ended_run_leaves_a_mark() {
+    on_cluster("job('j', 'echo 1; sleep 7; echo 2')", async |sim| {
+        sim.pass(5.0).await;
+        sim.world.stop_cluster();
+        sim.world.refuse_pod_logs(Some(200));
+        sim.pass(7.0).await;
+        sim.world.start_cluster();
+        sim.pass(40.0).await;
+        assert_eq!((&numbers(sim)[..], sim.count("may be missing")), (&[1][..], 1));
+    });
+}
+
+#[test]
 fn a_reset_after_a_quiet_rotation_leaves_no_mark() {
     on_cluster("job('j', 'echo 1; sleep 15; echo 2')", async |sim| {
         rotate_unseen(sim, 5.0, 6.0).await;

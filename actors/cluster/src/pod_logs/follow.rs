@@ -54,8 +54,6 @@ pub(super) struct Place {
     pub last_heard: Option<i32>,
     /// Whether the last stream reached its end. The next may then be of another run.
     pub has_ended: bool,
-    /// How often the rotated files could not be had since lines last came.
-    pub failed_fetches: u8,
 }
 
 impl Place {

@@ -9,7 +9,7 @@ use careen_logs::Writer;
 use careen_runtime::WorkerContext;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::follow::{Follow, Progress, Run};
 
@@ -24,6 +24,7 @@ const FRESH: Duration = Duration::from_secs(3);
 /// A node's rotated files hold up its newer lines for this many tries, each of which may be silent for this long.
 const MOST_TRIES: u8 = 3;
 const FETCHING: Duration = Duration::from_secs(10);
+const BETWEEN_TRIES: Duration = Duration::from_millis(400);
 
 /// Reads one run, or with `None` the one before the pod's current one.
 pub(super) struct Reader<'a> {
@@ -71,7 +72,6 @@ impl Reader<'_> {
         let (has_ended, is_known) =
             place.update(|place| (take(&mut place.has_ended), place.last_heard == Some(place.read_before)));
         let mut gap = if is_known && !has_ended { Gap::Likely } else { Gap::Possible };
-        let is_running = self.run.is_some_and(Run::is_running);
         loop {
             let next =
                 if is_reported { Ok(chunks.try_next().await) } else { timeout(patience, chunks.try_next()).await };
@@ -91,7 +91,7 @@ impl Reader<'_> {
                 unconfirmed = is_quiet.then_some(run);
             }
             // Silence from a run that has ended shows only that the node is stuck.
-            let is_idle = is_quiet && is_running;
+            let is_idle = is_quiet && self.is_running();
             if gap != Gap::None && self.bridge(&mut gap, chunk.as_deref(), is_idle).await? {
                 return Ok(End::Overtaken);
             }
@@ -119,7 +119,9 @@ impl Reader<'_> {
                 return Ok(true);
             }
             place.update(|place| place.cursor = before);
-            if !text.is_empty() || (chunk.is_none() && trial.take_complaint().is_none()) {
+            // After a complaint, a container that runs is asked again.
+            let is_last = chunk.is_none() && (!self.is_running() || trial.take_complaint().is_none());
+            if !text.is_empty() || is_last {
                 self.mark(replace(gap, Gap::None));
             }
         }
@@ -129,15 +131,21 @@ impl Reader<'_> {
     /// Tells whether there was anything new. A node that will not serve its files leaves the gap as it is.
     async fn read_rotated(&mut self, gap: &mut Gap) -> Result<bool, ApiError> {
         let Follow { connection, place, .. } = self.follow;
-        let (mut chunks, mut has_news) = (connection.client.rotated_logs(&self.resume()), false);
+        let (mut chunks, mut tries, mut has_news) = (connection.client.rotated_logs(&self.resume()), 1, false);
         let unless_joined = |gap| if place.update(|place| place.cursor.overlaps()) { Gap::Possible } else { gap };
         loop {
             let next = timeout(FETCHING, chunks.try_next()).await;
             let text = match next.unwrap_or_else(|_| Err(ApiError::unanswered("the node does not serve its files"))) {
                 Ok(Some(chunk)) => self.take_in(&chunk),
                 Ok(None) => break,
-                Err(error) if !error.is_refusal() && self.may_try_again() => return Err(error),
-                Err(_) => return Ok(has_news),
+                Err(error) if error.is_refusal() || tries == MOST_TRIES => return Ok(has_news),
+                Err(_) => {
+                    sleep(BETWEEN_TRIES).await;
+                    // The newer lines are kept, since their pod may go. Only a broken link starts it all anew.
+                    self.status().await?;
+                    (chunks, tries) = (connection.client.rotated_logs(&self.resume()), tries + 1);
+                    continue;
+                }
             };
             if !text.is_empty() && !replace(&mut has_news, true) {
                 self.mark(unless_joined(*gap));
@@ -153,11 +161,8 @@ impl Reader<'_> {
         Ok(has_news || !rest.is_empty())
     }
 
-    fn may_try_again(&self) -> bool {
-        self.follow.place.update(|place| {
-            place.failed_fetches = MOST_TRIES.min(place.failed_fetches + 1);
-            place.failed_fetches < MOST_TRIES
-        })
+    fn is_running(&self) -> bool {
+        self.run.is_some_and(Run::is_running)
     }
 
     fn mark(&self, gap: Gap) {
@@ -172,7 +177,7 @@ impl Reader<'_> {
         self.follow.place.update(|place| {
             place.cursor.feed(chunk, &mut text);
             if !text.is_empty() {
-                (place.last_heard, place.failed_fetches) = (Some(place.read_before), 0);
+                place.last_heard = Some(place.read_before);
             }
         });
         text

@@ -147,10 +147,11 @@ impl kubernetes::Client for Client {
     fn logs(&self, request: &LogRequest) -> BoxStream<'static, Result<Bytes, ApiError>> {
         if let code @ Some(_) = self.line.world.lock().cluster.log_refusal {
             let line = self.line.clone();
-            return once(
-                async move { line.call("logs", |_| Err(ApiError { code, message: "no logs".into() })).await? },
-            )
-            .boxed();
+            let answer = move |_: &_| match code {
+                Some(200) => Ok(Bytes::from("no logs\n")),
+                _ => Err(ApiError { code, message: "no logs".into() }),
+            };
+            return once(async move { line.call("logs", answer).await? }).boxed();
         }
         let (open, since) = (self.open("logs", &request.container, request.previous), request.since);
         let answered = || futures::stream::iter([Ok(Bytes::new())]);

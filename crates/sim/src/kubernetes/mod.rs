@@ -120,7 +120,8 @@ impl World {
         self.change_link(Remote::Cluster, format_args!("the watches of pods stall: {is_so}"), |_| ());
     }
 
-    /// Answers new requests for logs with this HTTP status, or with `None` serves them again.
+    /// Answers new requests for logs with this HTTP status, or with `None` serves them again. With 200, the answer is a
+    /// line of complaint, as that of a node that cannot find a container.
     pub fn refuse_pod_logs(&self, status: Option<u16>) {
         self.lock().cluster.log_refusal = status;
         self.note(format_args!("requests for logs are turned down: {status:?}"));
