@@ -1,5 +1,6 @@
 //! Which updates run when.
 
+use careen_engine::Change;
 use careen_engine::api::*;
 
 use crate::scenario::{Sim, scenario};
@@ -24,6 +25,24 @@ local_resource('after', 'true', resource_deps=['d'], allow_parallel=True)";
         assert_eq!(hold(sim, "after").await, "waiting-for-local alone");
         sim.ready().await;
         assert_eq!(sim.world.elapsed().as_secs(), 30);
+    });
+}
+
+#[test]
+fn a_watch_sees_each_dependency_leave_the_list_of_those_awaited() {
+    let tiltfile = "[local_resource('t%d' % n, 'sleep %d' % n, allow_parallel=True) for n in [2, 4, 6]]
+local_resource('after', 'true', resource_deps=['t6', 't2', 't4'])";
+    scenario(tiltfile, async |sim| {
+        sim.pass(1.0).await;
+        let (mut watch, mut seen) = (sim.engine.watch::<UIResourceSpec>().await.unwrap(), Vec::new());
+        while seen.last() != Some(&0) {
+            if let Change::Modified(AnyObject::UIResource(it)) = watch.next().await.unwrap()
+                && it.name() == "after"
+            {
+                seen.push(it.status.waiting.as_ref().map_or(0, |waiting| waiting.on.len()));
+            }
+        }
+        assert_eq!(seen, [2, 1, 0]);
     });
 }
 

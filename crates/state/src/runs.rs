@@ -136,12 +136,10 @@ impl State {
     pub fn result_after(&self, resource: &str, run: RunId) -> Option<Result<(), String>> {
         match self.resources.get(resource).filter(|tracked| !tracked.disabled && !self.is_stopping()) {
             None => Some(Err(CANCELLED.to_owned())),
-            Some(tracked) if self.awaited_dependencies(tracked).next().is_some() => {
-                match self.prospect(&[resource.to_owned()]) {
-                    Prospect::Hopeless(cause) => Some(Err(cause)),
-                    _ => None,
-                }
-            }
+            Some(tracked) if self.awaits_dependency(tracked) => match self.prospect(&[resource.to_owned()]) {
+                Prospect::Hopeless(cause) => Some(Err(cause)),
+                _ => None,
+            },
             Some(tracked) if tracked.progress.last_run <= run => None,
             Some(tracked) if tracked.last_error().is_empty() => Some(Ok(())),
             Some(tracked) => Some(Err(tracked.last_error().to_owned())),

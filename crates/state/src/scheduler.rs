@@ -75,12 +75,8 @@ fn priority(tracked: &Tracked, is_live: bool) -> Priority {
 
 impl State {
     pub(crate) fn requeue(&mut self, name: &Name) {
-        // Dependencies mostly get ready in their order, so one that is awaited is found soonest from the end.
-        let is_free = |it: &&Tracked| {
-            self.awaited_dependencies(it).next_back().is_none()
-                && self.runs.of(name).is_none()
-                && self.own_hold(it).is_none()
-        };
+        let is_free =
+            |it: &&Tracked| !self.awaits_dependency(it) && self.runs.of(name).is_none() && self.own_hold(it).is_none();
         let place = self.resources.get(name).filter(|tracked| tracked.wants_update()).filter(is_free);
         let place = place.map(|tracked| priority(tracked, self.is_due_live(tracked)));
         if let Some(old) = self.queue.places.remove(name) {
@@ -141,6 +137,11 @@ impl State {
     pub(crate) fn awaited_dependencies(&self, tracked: &Tracked) -> impl DoubleEndedIterator<Item = &Tracked> {
         let names = tracked.spec.dependencies.iter().filter(|_| !tracked.progress.has_started);
         names.filter_map(|name| self.resources.get(&**name)).filter(|it| !it.progress.has_been_ready)
+    }
+
+    pub(crate) fn awaits_dependency(&self, tracked: &Tracked) -> bool {
+        // Dependencies mostly get ready in their order, so one that is awaited is found soonest from the end.
+        self.awaited_dependencies(tracked).next_back().is_some()
     }
 
     /// What a resource would wait for even if nothing else updated.

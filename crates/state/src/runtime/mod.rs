@@ -60,7 +60,18 @@ impl State {
         tracked.ready.set(up_to_date && is_up, self.now);
         if is_up && !std::mem::replace(&mut tracked.progress.has_been_ready, true) {
             tracked.startup.ready.get_or_insert(self.now.wall.into());
-            self.touched.extend(self.users_of(&Key::of::<UIResourceSpec>(name)));
+            self.release_dependents(name);
+        }
+    }
+
+    /// For a dependent that awaits others too, nothing changes but what it is shown to wait for.
+    fn release_dependents(&mut self, name: &Name) {
+        for dependent in self.users_of(&Key::of::<UIResourceSpec>(name)) {
+            if self.resources.get(&dependent).is_some_and(|tracked| self.awaits_dependency(tracked)) {
+                self.revise_resource(&dependent);
+            } else {
+                self.touched.insert(dependent);
+            }
         }
     }
 
