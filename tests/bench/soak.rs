@@ -12,7 +12,7 @@ use crate::support::{eventually, free_port};
 
 const MINUTES: usize = 30;
 /// Each figure, and by how much it may be higher in the last third than in the middle one.
-const FIGURES: [(&str, f64); 4] = [("Memory (MB)", 2.0), ("Descriptors", 2.0), ("Threads", 2.0), ("Disk (MB)", 1.0)];
+const FIGURES: [(&str, f64); 4] = [("Memory (MB)", 0.3), ("Descriptors", 2.0), ("Threads", 2.0), ("Disk (MB)", 1.0)];
 
 pub fn run() {
     let port = free_port();
@@ -36,7 +36,7 @@ local_resource('new-{round}', 'true', serve_cmd='exec sleep 600', deps=['new-{ro
     let mut up = project.command(&["up", "--stream", "--log-limit", "64"]).stdout(Stdio::null()).spawn().unwrap();
 
     println!("| Minute | {} |\n|--:|--:|--:|--:|--:|", FIGURES.map(|it| it.0).join(" | "));
-    let (started, mut round, mut samples) = (Instant::now(), 0, Vec::new());
+    let (started, mut round, mut minute, mut samples) = (Instant::now(), 0, Vec::new(), Vec::new());
     while samples.len() < MINUTES {
         round += 1;
         let text = format!("{} {round}", deployed.namespace);
@@ -52,10 +52,12 @@ local_resource('new-{round}', 'true', serve_cmd='exec sleep 600', deps=['new-{ro
         eventually(|| page().filter(|page| *page == text), || project.careen("logs site --tail 40").stdout);
         project.careen(["status", "logs --tail 100", "get cmd -o json"][round % 3]).success();
         sleep(Duration::from_secs(1));
+        minute.push(sample(up.id()));
         if started.elapsed().as_secs() / 60 > samples.len() as u64 {
-            let sample = sample(up.id());
+            let sample: [f64; 4] = std::array::from_fn(|index| median(minute.iter().map(|it| it[index])));
+            minute.clear();
             samples.push(sample);
-            println!("| {} | {} |", samples.len(), sample.map(|value| format!("{value:.1}")).join(" | "));
+            println!("| {} | {} |", samples.len(), sample.map(|value| format!("{value:.2}")).join(" | "));
         }
     }
     project.careen("stop").success();

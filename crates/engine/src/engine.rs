@@ -74,7 +74,7 @@ impl Engine {
         futures::future::join(self.stopped(), async { self.stop() }).await;
     }
 
-    /// Shows `observer` the store after each of its turns, for a simulation to check. Those types may change.
+    /// Shows `observer` the store after each of its turns, on the actors' thread. Those types may change.
     #[doc(hidden)]
     pub fn observe(&self, observer: careen_runtime::Observer) {
         self.store.observe(observer);

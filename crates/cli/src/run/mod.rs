@@ -4,6 +4,7 @@ mod detach;
 mod docker;
 mod down;
 mod foreground;
+mod heap;
 mod interactive;
 mod shim;
 mod tiltfile_result;

@@ -11,7 +11,7 @@ use careen_server::{Directory, Options, Server};
 use clap::{Args, ValueEnum};
 use tokio::sync::oneshot;
 
-use super::{TiltfileFlags, foreground, interactive};
+use super::{TiltfileFlags, foreground, heap, interactive};
 use crate::client::{Instance, or_default};
 use crate::terminal;
 
@@ -123,8 +123,10 @@ impl Up {
         let wants_stream =
             self.stream == Some(true) || self.flags.filters_stream() || std::env::var_os(crate::TRACE).is_some();
         self.flags.run(builder, !wants_stream && terminal::is_available(), async |engine| {
-            engine.stopping().await;
-            Ok(())
+            tokio::select! {
+                () = engine.stopping() => Ok(()),
+                never = heap::keep_trim(engine) => never,
+            }
         })
     }
 }
