@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use careen_api::{AnyObject, KindName, names};
+use careen_api::{AnyObject, Key, KindName, SessionSpec, names};
 use careen_logs::{Level, Span};
 
 use crate::objects::Objects;
@@ -119,6 +119,9 @@ impl State {
 
     fn settle(&mut self) {
         loop {
+            if !self.touched.is_empty() {
+                self.turn.changed.insert(Key::of::<SessionSpec>(names::SESSION));
+            }
             while let Some(name) = self.touched.pop_first() {
                 self.follow_disable(&name);
                 self.start_server(&name);

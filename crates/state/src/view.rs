@@ -3,10 +3,10 @@
 use careen_api::*;
 use indexmap::IndexSet;
 
-use crate::State;
 use crate::resource::{Since, Tracked};
 use crate::runtime::Runtime;
 use crate::runtime::kubernetes::current_pod;
+use crate::{Name, State};
 
 impl State {
     /// An object as clients see it.
@@ -38,10 +38,10 @@ impl State {
         self.queued().filter(move |_| kind == KindName::UIResource).map(|name| Key::of::<UIResourceSpec>(name))
     }
 
-    pub(crate) fn revise_resource(&mut self, name: &str) {
+    pub(crate) fn revise_resource(&mut self, name: &Name) {
         self.revision += 1;
         self.resources.get_mut(name).into_iter().for_each(|tracked| tracked.revision = self.revision);
-        self.turn.changed.extend([Key::of::<UIResourceSpec>(name), Key::of::<SessionSpec>(names::SESSION)]);
+        self.turn.changed.insert(Key { kind: KindName::UIResource, name: name.clone() });
     }
 
     fn completed(&self, object: &AnyObject) -> AnyObject {
