@@ -111,8 +111,8 @@ fn a_node_that_does_not_serve_its_rotated_files_leaves_a_mark_at_the_gap() {
 #[test]
 fn lines_that_have_come_are_kept_while_the_rotated_files_are_asked_for_again() {
     on_cluster("job('j', 'sleep 5; echo 1; sleep 999')", async |sim| {
-        sim.world.refuse_rotated_pod_logs(Some(503));
         sim.pass(4.5).await;
+        sim.world.refuse_rotated_pod_logs(Some(503));
         sim.world.refuse_pod_logs(Some(500));
         sim.pass(10.0).await;
         assert_eq!(numbers(sim), [1]);
